@@ -1,0 +1,46 @@
+# make            builds build/dbferry
+# make test       installs what is missing, then runs the tests against real servers
+# make demo       migrates a shop between two throw-away servers
+# make bench      times dbferry beside its peers
+# make lint       clang-format, clang-tidy and shellcheck
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PACKAGES := glib-2.0 jansson libcrypto libzstd libxxhash libpq sqlite3 libcurl libarchive libisal
+FOLDERS := base format device stream database local-agent remote-loader
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla -Wundef -Wwrite-strings $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+COMPILE_FLAGS = -std=c17 -D_GNU_SOURCE -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm -pthread
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(shell find $(1) -name '*.c')))
+LIBRARY_OBJECTS := $(call objects,$(FOLDERS))
+CLI_OBJECTS := $(call objects,cli)
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/tools/*.c))
+
+.PHONY: all test-programs clean
+.SECONDARY:
+
+all: $(BUILD)/dbferry
+test-programs: $(TEST_PROGRAMS)
+
+$(BUILD)/dbferry: $(CLI_OBJECTS) $(BUILD)/libdbferry.a
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/tests/%: $(BUILD)/tests/%.o $(BUILD)/libdbferry.a
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/libdbferry.a: $(LIBRARY_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE_FLAGS) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d)

@@ -1,0 +1,46 @@
+/* Errors travel up as GError and are printed once, by the command. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define FERRY_ERROR (ferry_error_quark())
+GQuark ferry_error_quark(void);
+
+/* The first five are the exit codes. Callers act on the others, or they end as exit 1. */
+typedef enum {
+    ERROR_FAILED = 1,
+    ERROR_USAGE = 2,
+    ERROR_NEEDS_MEDIA = 3,
+    ERROR_DAMAGED = 4,
+    ERROR_DIFFERENT = 5,
+    ERROR_NOT_FOUND,     /* a store has no such file */
+    ERROR_STORE_FULL,    /* a store takes no more bytes */
+    ERROR_CANCELLED,     /* a signal, or a failure in another thread */
+    ERROR_SNAPSHOT_LOST, /* the rows can no longer be read under this snapshot */
+    ERROR_NEWER_FORMAT,
+} ErrorCode;
+
+void error_set(GError **error, ErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void error_add_hint(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* As expressions, so that a function can `return fail(...)`. */
+static inline bool error_returned(void)
+{
+    return false;
+}
+#define fail(error, ...) (error_set(error, __VA_ARGS__), error_returned())
+/* Adds the next step, as a sentence. The first hint, which is nearest to the cause, stays. */
+#define fail_hint(error, ...) (error_add_hint(error, __VA_ARGS__), error_returned())
+/* Puts what the caller knows in front of the message. */
+#define fail_within(error, ...) (g_prefix_error(error, __VA_ARGS__), error_returned())
+
+static inline bool error_is(const GError *error, ErrorCode code)
+{
+    return g_error_matches(error, FERRY_ERROR, (int)code);
+}
+
+/* The message without its hint. */
+char *error_cause(const GError *error);
+/* Points into the error; NULL if it has no hint. */
+const char *error_hint(const GError *error);

@@ -1,0 +1,68 @@
+/* A store: somewhere to keep named byte strings. Names are short, lower-case, '/'-separated paths.
+ * Appliances lack rename, links, locks and metadata, so nothing here needs them.
+ * Every function may be called from several threads at once. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+typedef struct Device Device;
+
+typedef struct {
+    /* Durable on success. A crash may leave the file torn. Replaces a file of that name; safe to repeat.
+     * ERROR_STORE_FULL if there is no room. */
+    bool (*put)(Device *device, const char *name, GBytes *data, GError **error);
+    /* ERROR_NOT_FOUND if it is not there; ERROR_DAMAGED if the medium cannot give it back or it is larger
+     * than max_size, which is checked before allocating. */
+    GBytes *(*get)(Device *device, const char *name, size_t max_size, GError **error);
+    bool (*exists)(Device *device, const char *name, bool *found, GError **error);
+    /* Succeeds if it was not there. */
+    bool (*remove)(Device *device, const char *name, GError **error);
+    /* The names of the top-level folders, in any order. ERROR_NOT_FOUND if the store itself is missing. */
+    GPtrArray *(*list)(Device *device, GError **error);
+    /* Optional, for stores that can be full or be unmounted: the bytes still free, and the mount point
+     * that the store lies under now. */
+    bool (*medium)(Device *device, uint64_t *free_bytes, char **mount_point, GError **error);
+    void (*free)(Device *device);
+} DeviceOps;
+
+struct Device {
+    const DeviceOps *ops;
+    char *location; /* for messages and the agent's state; holds no secret */
+};
+
+typedef struct {
+    bool uncached;            /* read from the medium, not from the page cache */
+    uint64_t max_bytes_per_s; /* limits puts; 0 for no limit */
+} DeviceOptions;
+
+/* `location` is a folder or s3://bucket/prefix. Touches nothing yet. `options` may be NULL. */
+Device *device_open(const char *location, const DeviceOptions *options, GError **error);
+void device_free(Device *device);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Device, device_free)
+
+static inline bool device_put(Device *device, const char *name, GBytes *data, GError **error)
+{
+    return device->ops->put(device, name, data, error);
+}
+
+static inline GBytes *device_get(Device *device, const char *name, size_t max_size, GError **error)
+{
+    return device->ops->get(device, name, max_size, error);
+}
+
+static inline bool device_exists(Device *device, const char *name, bool *found, GError **error)
+{
+    return device->ops->exists(device, name, found, error);
+}
+
+static inline bool device_remove(Device *device, const char *name, GError **error)
+{
+    return device->ops->remove(device, name, error);
+}
+
+static inline GPtrArray *device_list(Device *device, GError **error)
+{
+    return device->ops->list(device, error);
+}
