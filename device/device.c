@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include "device/folder.h"
+#include "device/s3/store.h"
 #include "device/throttle.h"
 
 #include <string.h>
@@ -9,6 +10,8 @@ static Device *open_driver(const char *location, const DeviceOptions *options, G
 {
     const char *scheme = g_uri_peek_scheme(location);
 
+    if (g_ascii_strncasecmp(location, "s3://", strlen("s3://")) == 0)
+        return s3_open(location, error);
     if (*location && !(scheme && g_str_has_prefix(location + strlen(scheme), "://")))
         return folder_open(location, options->uncached);
 

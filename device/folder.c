@@ -95,7 +95,7 @@ static int create_afresh(const char *path)
 static int create_file(Folder *folder, const char *path, const char *name)
 {
     g_autofree char *parent = g_path_get_dirname(path);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&folder->lock);
 
     if (g_hash_table_contains(folder->durable_folders, parent)) {
         int descriptor = create_afresh(path);
