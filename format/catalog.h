@@ -1,0 +1,107 @@
+/* What a database consists of. Strings are bytes in the catalog's `charset`. */
+#pragma once
+
+#include "base/json.h"
+#include "format/value.h"
+
+/* A column whose values travel. Generated columns do not, and appear only in the table's DDL. */
+typedef struct {
+    char *name;
+    ValueType type;
+    unsigned scale; /* of TYPE_DECIMAL64 */
+    bool nullable;
+    json_t *native; /* the engine's own facts; never NULL */
+} Field;
+
+typedef enum { TABLE_ROWS, TABLE_LARGE_OBJECTS } TableKind;
+
+typedef struct {
+    uint32_t id; /* stable through renames */
+    TableKind kind;
+    char *schema;
+    char *name;
+    GPtrArray *fields;
+    GArray *key;            /* unsigned: the fields that identify a row. Empty: the whole row does. */
+    char *why_not_streamed; /* NULL if the log carries its changes; else it is copied again at cutover */
+    uint64_t size_bytes;    /* on the source's disk, roughly */
+    json_t *native;         /* never NULL */
+} Table;
+
+/* When the loader creates an object. Within a phase, the catalog's order holds. */
+typedef enum {
+    PHASE_SCHEMA, /* before the rows */
+    PHASE_KEY,    /* after its table's rows, one at a time */
+    PHASE_INDEX,  /* after its table's keys, side by side */
+    PHASE_FINISH, /* after the last change */
+    PHASE_ACCESS, /* after that: owners, grants, settings and whatever needs them */
+} Phase;
+
+/* What is lost if the object is left behind. */
+typedef enum {
+    ROLE_ESSENTIAL, /* the load stops instead */
+    ROLE_OPTIONAL,  /* it is listed if the target does not allow it */
+    ROLE_OWNER,     /* the same, and --no-owner leaves it out */
+    ROLE_PRIVILEGE, /* the same, and --no-privileges leaves it out */
+} ObjectRole;
+
+/* One step of DDL. */
+typedef struct {
+    char *id; /* follows from kind, name and DDL, so an unchanged object keeps it */
+    char *kind;
+    char *name;
+    Phase phase;
+    ObjectRole role;
+    uint32_t table; /* the table that it is, or is a key or index of; else 0 */
+    char *ddl;
+    char *validate;   /* optional: checks the existing rows, and may run beside other such statements */
+    char *drop;       /* optional */
+    GPtrArray *needs; /* the ids of the objects that it depends on */
+    json_t *native;   /* never NULL */
+} Object;
+
+typedef struct {
+    uint32_t version;
+    char *engine;
+    char *database;
+    char *charset;
+    GPtrArray *tables;
+    GPtrArray *objects;
+    GPtrArray *left_behind; /* sentences that name what cannot travel */
+    json_t *native;         /* never NULL */
+    GHashTable *table_index;
+} Catalog;
+
+Catalog *catalog_new(const char *engine, const char *database, const char *charset);
+void catalog_free(Catalog *catalog);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
+
+/* The results belong to the catalog or the table. */
+Table *catalog_add_table(Catalog *catalog, uint32_t id, const char *schema, const char *name);
+Field *table_add_field(Table *table, const char *name, ValueType type);
+Object *catalog_add_object(Catalog *catalog, const char *kind, const char *name, const char *ddl, Phase phase,
+                           ObjectRole role);
+/* NULL if there is none. */
+Table *catalog_table(const Catalog *catalog, uint32_t id);
+void catalog_remove_role(Catalog *catalog, ObjectRole role);
+
+static inline const Field *table_field(const Table *table, size_t index)
+{
+    return table->fields->pdata[index];
+}
+
+static inline unsigned table_key_field(const Table *table, size_t index)
+{
+    return g_array_index(table->key, unsigned, index);
+}
+
+/* schema.name, for people. */
+char *table_label(const Table *table);
+/* An empty block with a column for each field. */
+Block *table_new_block(const Table *table);
+/* Whether the block has the table's fields, starting at column `first`. */
+bool table_fits_columns(const Table *table, const Block *block, size_t first);
+
+json_t *table_to_json(const Table *table);
+json_t *catalog_to_json(const Catalog *catalog);
+/* Fails with ERROR_DAMAGED. */
+Catalog *catalog_from_json(const json_t *json, GError **error);

@@ -1,0 +1,158 @@
+/* The catalog as it is stored. */
+#include "format/catalog.h"
+
+static const char *const table_kinds[] = {"rows", "large-objects", NULL};
+static const char *const phases[] = {"schema", "key", "index", "finish", "access", NULL};
+static const char *const roles[] = {"essential", "optional", "owner", "privilege", NULL};
+
+static json_t *strings_to_json(const GPtrArray *strings)
+{
+    json_t *array = json_array();
+
+    FOR_EACH (char, string, strings)
+        json_array_append_new(array, json_from_raw(string));
+    return array;
+}
+
+json_t *table_to_json(const Table *table)
+{
+    json_t *fields = json_array();
+    json_t *key = json_array();
+
+    FOR_EACH (Field, field, table->fields)
+        json_array_append_new(fields, json_pack("{so ss si sb sO}", "name", json_from_raw(field->name),
+                                                "type", type_name(field->type), "scale", field->scale,
+                                                "nullable", field->nullable, "native", field->native));
+    for (size_t i = 0; i < table->key->len; i++)
+        json_array_append_new(key, json_integer(table_key_field(table, i)));
+    return json_pack("{sI ss so so so so ss* sI sO}", "id", (json_int_t)table->id, "kind",
+                     table_kinds[table->kind], "schema", json_from_raw(table->schema), "name",
+                     json_from_raw(table->name), "fields", fields, "key", key, "why_not_streamed",
+                     table->why_not_streamed, "size_bytes", (json_int_t)table->size_bytes, "native",
+                     table->native);
+}
+
+static json_t *object_to_json(const Object *object)
+{
+    return json_pack("{ss ss so ss ss sI so so* so* so sO}", "id", object->id, "kind", object->kind, "name",
+                     json_from_raw(object->name), "phase", phases[object->phase], "role", roles[object->role],
+                     "table", (json_int_t)object->table, "ddl", json_from_raw(object->ddl), "validate",
+                     json_from_raw(object->validate), "drop", json_from_raw(object->drop), "needs",
+                     strings_to_json(object->needs), "native", object->native);
+}
+
+json_t *catalog_to_json(const Catalog *catalog)
+{
+    json_t *tables = json_array();
+    json_t *objects = json_array();
+
+    FOR_EACH (Table, table, catalog->tables)
+        json_array_append_new(tables, table_to_json(table));
+    FOR_EACH (Object, object, catalog->objects)
+        json_array_append_new(objects, object_to_json(object));
+    return json_pack("{sI ss so ss so so so sO}", "version", (json_int_t)catalog->version, "engine",
+                     catalog->engine, "database", json_from_raw(catalog->database), "charset",
+                     catalog->charset, "tables", tables, "objects", objects, "left_behind",
+                     strings_to_json(catalog->left_behind), "native", catalog->native);
+}
+
+/* -1 if the member is none of the words. */
+static int read_word(const json_t *json, const char *key, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (g_strcmp0(words[i], json_get_string(json, key)) == 0)
+            return i;
+    return -1;
+}
+
+static bool read_strings(const json_t *array, GPtrArray *strings)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        char *string = json_dup_raw(json_array_get(array, i));
+        if (!string)
+            return false;
+        g_ptr_array_add(strings, string);
+    }
+    return true;
+}
+
+static bool read_native(const json_t *json, json_t *native)
+{
+    return json_object_update(native, json_object_get(json, "native")) == 0;
+}
+
+static bool read_field(const json_t *json, Table *table)
+{
+    g_autofree char *name = json_get_raw(json, "name");
+    Field *field = table_add_field(table, name, type_from_name(json_get_string(json, "type")));
+
+    field->scale = (unsigned)json_get_int(json, "scale");
+    field->nullable = json_get_bool(json, "nullable");
+    return name && field->type && field->scale <= DECIMAL64_MAX_DIGITS && read_native(json, field->native);
+}
+
+static bool read_table(const json_t *json, Catalog *catalog)
+{
+    g_autofree char *schema = json_get_raw(json, "schema");
+    g_autofree char *name = json_get_raw(json, "name");
+    Table *table = catalog_add_table(catalog, (uint32_t)json_get_int(json, "id"), schema, name);
+    const json_t *fields = json_object_get(json, "fields");
+    const json_t *key = json_object_get(json, "key");
+    int kind = read_word(json, "kind", table_kinds);
+    bool valid = schema && name && kind >= 0 && read_native(json, table->native);
+
+    table->kind = (TableKind)kind;
+    table->why_not_streamed = g_strdup(json_get_string(json, "why_not_streamed"));
+    table->size_bytes = (uint64_t)json_get_int(json, "size_bytes");
+    for (size_t i = 0; valid && i < json_array_size(fields); i++)
+        valid = read_field(json_array_get(fields, i), table);
+    for (size_t i = 0; valid && i < json_array_size(key); i++) {
+        unsigned field = (unsigned)json_integer_value(json_array_get(key, i));
+        g_array_append_val(table->key, field);
+        valid = field < table->fields->len;
+    }
+    return valid;
+}
+
+static bool read_object(const json_t *json, Catalog *catalog)
+{
+    g_autofree char *name = json_get_raw(json, "name");
+    g_autofree char *ddl = json_get_raw(json, "ddl");
+    const char *id = json_get_string(json, "id");
+    const char *kind = json_get_string(json, "kind");
+    int phase = read_word(json, "phase", phases);
+    int role = read_word(json, "role", roles);
+
+    if (!id || !kind || !name || !ddl || phase < 0 || role < 0)
+        return false;
+
+    Object *object = catalog_add_object(catalog, kind, name, ddl, (Phase)phase, (ObjectRole)role);
+    g_free(object->id);
+    object->id = g_strdup(id);
+    object->table = (uint32_t)json_get_int(json, "table");
+    object->validate = json_get_raw(json, "validate");
+    object->drop = json_get_raw(json, "drop");
+    return read_strings(json_object_get(json, "needs"), object->needs) && read_native(json, object->native);
+}
+
+Catalog *catalog_from_json(const json_t *json, GError **error)
+{
+    g_autofree char *database = json_get_raw(json, "database");
+    g_autoptr(Catalog) catalog =
+        catalog_new(json_get_string(json, "engine"), database, json_get_string(json, "charset"));
+    const json_t *tables = json_object_get(json, "tables");
+    const json_t *objects = json_object_get(json, "objects");
+    bool valid = database && catalog->engine && catalog->charset && read_native(json, catalog->native) &&
+                 read_strings(json_object_get(json, "left_behind"), catalog->left_behind);
+
+    catalog->version = (uint32_t)json_get_int(json, "version");
+    for (size_t i = 0; valid && i < json_array_size(tables); i++)
+        valid = read_table(json_array_get(tables, i), catalog);
+    for (size_t i = 0; valid && i < json_array_size(objects); i++)
+        valid = read_object(json_array_get(objects, i), catalog);
+    if (!valid) {
+        error_set(error, ERROR_DAMAGED, "the catalog is malformed");
+        return NULL;
+    }
+    return g_steal_pointer(&catalog);
+}

@@ -1,0 +1,165 @@
+#include "stream/changes_lane.h"
+
+#include "format/chunk.h"
+
+enum { LINK_UNPACKED_BYTES = 64 << 20 };
+
+typedef struct {
+    Record header;
+    Block *block;
+} TableChanges;
+
+struct ChangesLane {
+    Writer *writer;
+    Packer *packer;
+    GHashTable *by_table; /* the open batch: TableChanges */
+    GPtrArray *touched;   /* the same, in the order of their first change */
+    Block *commits;
+    size_t batch_bytes;
+    size_t batch_changes;
+    size_t last_width;
+    Buffer chunk;
+    size_t chunk_limit;
+    json_t *files; /* chunks that are stored and wait for their link */
+    uint64_t unpacked_bytes;
+    uint64_t changes;
+    uint64_t committed_changes;
+    uint64_t transactions;
+};
+
+static void table_changes_free(void *data)
+{
+    block_unref(((TableChanges *)data)->block);
+    g_free(data);
+}
+
+ChangesLane *changes_lane_new(Writer *writer)
+{
+    ChangesLane *lane = g_new0(ChangesLane, 1);
+
+    lane->writer = writer;
+    lane->packer = packer_new();
+    lane->by_table = g_hash_table_new(NULL, NULL);
+    lane->touched = g_ptr_array_new_with_free_func(table_changes_free);
+    lane->commits = commits_new_block();
+    lane->files = json_array();
+    changes_lane_discard(lane);
+    return lane;
+}
+
+void changes_lane_free(ChangesLane *lane)
+{
+    if (!lane)
+        return;
+    packer_free(lane->packer);
+    g_hash_table_unref(lane->by_table);
+    g_ptr_array_unref(lane->touched);
+    block_unref(lane->commits);
+    buffer_clear(&lane->chunk);
+    json_decref(lane->files);
+    g_free(lane);
+}
+
+static void reset_batch(ChangesLane *lane)
+{
+    g_hash_table_remove_all(lane->by_table);
+    g_ptr_array_set_size(lane->touched, 0);
+    block_reset(lane->commits);
+    lane->batch_bytes = lane->batch_changes = 0;
+}
+
+void changes_lane_discard(ChangesLane *lane)
+{
+    reset_batch(lane);
+    buffer_clear(&lane->chunk);
+    json_array_clear(lane->files);
+    lane->chunk_limit = writer_chunk_bytes(lane->writer, TO_CHANGES_STORE);
+    lane->unpacked_bytes = lane->changes = lane->committed_changes = lane->transactions = 0;
+}
+
+static void close_batch(ChangesLane *lane)
+{
+    FOR_EACH (TableChanges, changes, lane->touched)
+        chunk_add_block(&lane->chunk, lane->packer, &changes->header, changes->block);
+    chunk_add_block(&lane->chunk, lane->packer, &(Record){.kind = RECORD_COMMITS}, lane->commits);
+    lane->unpacked_bytes += lane->batch_bytes;
+    reset_batch(lane);
+}
+
+static bool store_chunk(ChangesLane *lane, GError **error)
+{
+    json_t *entry = writer_put_chunk(lane->writer, TO_CHANGES_STORE, buffer_span(&lane->chunk), NULL, error);
+
+    buffer_clear(&lane->chunk);
+    return entry && json_array_append_new(lane->files, entry) == 0;
+}
+
+Block *changes_lane_begin(ChangesLane *lane, const Table *table, uint32_t catalog, ChangeOperation operation)
+{
+    TableChanges *changes = g_hash_table_lookup(lane->by_table, table);
+
+    if (!changes) {
+        changes = g_new(TableChanges, 1);
+        changes->header = (Record){.kind = RECORD_CHANGES, .table = table->id, .catalog = catalog};
+        changes->block = changes_new_block(table);
+        g_hash_table_insert(lane->by_table, (void *)table, changes);
+        g_ptr_array_add(lane->touched, changes);
+        lane->batch_bytes += changes->block->width * 2 * sizeof(Column);
+    }
+    column_add_number(&changes->block->columns[CHANGE_OPERATION], operation);
+    column_add_number(&changes->block->columns[CHANGE_ORDER], (int64_t)lane->changes++);
+    changes->block->rows++;
+    lane->last_width = changes->block->width;
+    return changes->block;
+}
+
+bool changes_lane_end(ChangesLane *lane, size_t value_bytes, GError **error)
+{
+    lane->batch_bytes += value_bytes + lane->last_width * CELL_MEMORY;
+    if (++lane->batch_changes < BLOCK_FULL_ROWS &&
+        lane->batch_bytes < MIN(BLOCK_FULL_BYTES, lane->chunk_limit))
+        return true;
+    close_batch(lane);
+    return lane->chunk.size < lane->chunk_limit || store_chunk(lane, error);
+}
+
+void changes_lane_commit(ChangesLane *lane, int64_t time)
+{
+    if (lane->committed_changes == lane->changes)
+        return;
+    column_add_number(&lane->commits->columns[COMMIT_END_ORDER], (int64_t)lane->changes);
+    column_add_number(&lane->commits->columns[COMMIT_TIME], time);
+    lane->commits->rows++;
+    lane->committed_changes = lane->changes;
+    lane->transactions++;
+}
+
+Unpublished changes_lane_unpublished(const ChangesLane *lane)
+{
+    return (Unpublished){
+        .changes = lane->changes,
+        .transactions = lane->transactions,
+        .in_transaction = lane->committed_changes != lane->changes,
+        .large = json_array_size(lane->files) || lane->chunk.size >= lane->chunk_limit / 2 ||
+                 lane->unpacked_bytes >= LINK_UNPACKED_BYTES,
+    };
+}
+
+bool changes_lane_publish(ChangesLane *lane, const json_t *event, const char *position, json_t *notes,
+                          bool *committed, GError **error)
+{
+    g_assert(lane->committed_changes == lane->changes && !(event && lane->changes));
+    *committed = false;
+    if (event)
+        chunk_add_event(&lane->chunk, lane->packer, event);
+    else if (lane->commits->rows)
+        close_batch(lane);
+    if (lane->chunk.size && !store_chunk(lane, error))
+        return false;
+
+    g_autoptr(json_t) body = json_pack("{ss ss* sO}", "kind", event ? "event" : "changes", "position",
+                                       position, "files", lane->files);
+    bool published = writer_append_link(lane->writer, body, notes, committed, error);
+    changes_lane_discard(lane);
+    return published;
+}

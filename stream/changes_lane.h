@@ -1,0 +1,35 @@
+/* Gathers changes into batches and chunks, and publishes them as links of the changes lane. */
+#pragma once
+
+#include "format/change.h"
+#include "stream/writer.h"
+
+typedef struct ChangesLane ChangesLane;
+
+ChangesLane *changes_lane_new(Writer *writer);
+void changes_lane_free(ChangesLane *lane);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ChangesLane, changes_lane_free)
+
+/* Starts a change and returns the block in which the caller adds one cell to every column of both images.
+ * The table must outlive the lane's next link. */
+Block *changes_lane_begin(ChangesLane *lane, const Table *table, uint32_t catalog, ChangeOperation operation);
+/* Ends that change; `value_bytes` is roughly what its values took. May store a chunk. */
+bool changes_lane_end(ChangesLane *lane, size_t value_bytes, GError **error);
+/* Ends a transaction. One without changes leaves no trace. `time` is a TYPE_INSTANT. */
+void changes_lane_commit(ChangesLane *lane, int64_t time);
+/* Forgets everything since the last link. The source will send it again. */
+void changes_lane_discard(ChangesLane *lane);
+
+typedef struct {
+    uint64_t changes;
+    uint64_t transactions;
+    bool in_transaction;
+    bool large; /* enough for a link */
+} Unpublished;
+
+Unpublished changes_lane_unpublished(const ChangesLane *lane);
+
+/* Between transactions: publishes what has gathered, which may be nothing, or else an event.
+ * `notes` and `committed` are as for writer_append_link(). */
+bool changes_lane_publish(ChangesLane *lane, const json_t *event, const char *position, json_t *notes,
+                          bool *committed, GError **error);

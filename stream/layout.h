@@ -1,0 +1,47 @@
+/* Where a stream's files lie in a store, and how manifests name them. */
+#pragma once
+
+#include "device/device.h"
+#include "format/manifest.h"
+
+#define LABEL_STEM "volume"
+#define SLIP_NAME "packing-slip.txt"
+#define PRUNED_STEM "pruned"
+
+enum {
+    MIGRATION_ID_DIGITS = 16,
+    CHANGES_VOLUME = 0, /* the number of a store that --changes-to names; devices count from 1 */
+    TWINS = 2,
+};
+
+typedef enum { LANE_ROWS, LANE_CHANGES, LANE_COUNT } Lane;
+
+const char *lane_name(Lane lane);
+
+char *volume_folder(const char *migration, uint32_t number);
+/* False for a folder that is not a volume's. */
+bool volume_folder_parse(const char *folder, char migration[MIGRATION_ID_DIGITS + 1], uint32_t *number);
+
+/* Every manifest is stored twice, under its stem with two endings. Stems are relative to the volume. */
+char *manifest_stem(Lane lane, uint64_t number);
+char *twin_path(const char *folder, const char *stem, unsigned twin);
+bool twins_put(Device *device, const char *folder, const char *stem, GBytes *file, GError **error);
+
+/* Lets --name find a migration without the store showing the name. */
+char *migration_name_tag(const char *migration, const char *name);
+
+/* A file as a manifest lists it. */
+typedef struct {
+    char *name; /* relative to the volume */
+    uint32_t volume;
+    uint64_t size;
+    char hash[HASH_TEXT_SIZE];
+    GArray *copies; /* uint32_t; only for a chunk of rows */
+} FileEntry;
+
+void file_entry_free(FileEntry *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileEntry, file_entry_free)
+/* The FileEntries in the member `key` of a manifest. Fails with ERROR_DAMAGED. */
+GPtrArray *file_entries_from_json(const json_t *object, const char *key, GError **error);
+/* Reads the file and checks its size and hash: ERROR_NOT_FOUND or ERROR_DAMAGED. */
+GBytes *file_entry_read(Device *device, const char *folder, const FileEntry *file, GError **error);

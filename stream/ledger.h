@@ -1,0 +1,25 @@
+/* The agent's durable memory: JSON values by key, in SQLite. It holds no row and no secret.
+ * Safe from several threads. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct Ledger Ledger;
+
+typedef enum {
+    LEDGER_READ,   /* beside a running agent */
+    LEDGER_WRITE,  /* alone */
+    LEDGER_CREATE, /* alone, making the folder if need be */
+} LedgerAccess;
+
+/* ERROR_NOT_FOUND if there is none and it may not be created. */
+Ledger *ledger_open(const char *folder, LedgerAccess access, GError **error);
+void ledger_free(Ledger *ledger);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)
+
+/* An object of the keys that start with `prefix`. */
+json_t *ledger_read(Ledger *ledger, const char *prefix, GError **error);
+/* Stores all of the object's members or none, durably. A JSON null removes its key. */
+bool ledger_write(Ledger *ledger, json_t *entries, GError **error);
+/* Deletes the ledger's files, and the folder if that leaves it empty. */
+bool ledger_destroy(Ledger *ledger, GError **error);

@@ -1,0 +1,259 @@
+#include "stream/rows_lane.h"
+
+#include "base/workers.h"
+
+enum {
+    /* Rows that pack very well must still make enough chunks to load side by side. */
+    MAX_EXPANSION = 8,
+    MAX_COPIES_PER_CHUNK = 500,
+    /* How long the end of a finished table may wait for the rest of its chunk. */
+    MAX_FINISHED_WAIT_MS = 2000,
+};
+
+typedef struct {
+    uint32_t id;
+    unsigned open_parts; /* parts being read, and chunks that hold its rows and are not stored yet */
+    json_t *declaration;
+} OpenCopy;
+
+typedef struct {
+    Buffer bytes;
+    json_t *copies;
+} Chunk;
+
+struct RowsLane {
+    Writer *writer;
+    RowsLaneOptions options;
+    Workers *transfers;
+    GMutex lock;
+    GCond transfer_ended;
+    unsigned transfers_open;
+    GHashTable *copies;
+    GQueue complete; /* copies that the writer has not been told of */
+};
+
+struct RowsPen {
+    RowsLane *lane;
+    Packer *packer;
+    Chunk chunk;
+    size_t chunk_limit;
+    size_t unpacked_bytes;
+    uint32_t last_copy;
+    gint64 holds_finished_since_ms;
+};
+
+static void open_copy_free(void *data)
+{
+    json_decref(((OpenCopy *)data)->declaration);
+    g_free(data);
+}
+
+static void chunk_clear(Chunk *chunk)
+{
+    buffer_clear(&chunk->bytes);
+    json_decref(g_steal_pointer(&chunk->copies));
+}
+
+/* `stored` is the entry of a chunk, or NULL for the end of a part. */
+static void close_part(RowsLane *lane, uint32_t id, const json_t *stored)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lane->lock);
+    OpenCopy *copy = g_hash_table_lookup(lane->copies, &id);
+
+    if (stored) {
+        json_t *volumes = json_object_get(copy->declaration, "volumes");
+        int64_t volume = json_get_int(stored, "volume");
+        bool listed = false;
+        for (size_t i = 0; i < json_array_size(volumes); i++)
+            listed |= json_integer_value(json_array_get(volumes, i)) == volume;
+        if (!listed)
+            json_array_append_new(volumes, json_integer(volume));
+        json_add_int(copy->declaration, "chunks", 1);
+    }
+    if (--copy->open_parts == 0)
+        g_queue_push_tail(&lane->complete, copy);
+}
+
+static bool may_retry(RowsLane *lane, GError *failure, GError **error)
+{
+    g_autoptr(GError) why = failure;
+
+    if (lane->options.await_media && error_is(why, ERROR_NEEDS_MEDIA))
+        return writer_await_media(lane->writer, lane->options.destination, why, lane->options.cancel, error);
+    g_propagate_error(error, g_steal_pointer(&why));
+    return false;
+}
+
+static bool declare_complete(RowsLane *lane, GError **error)
+{
+    GError *failure = NULL;
+
+    for (;;) {
+        g_mutex_lock(&lane->lock);
+        const OpenCopy *copy = g_queue_pop_head(&lane->complete);
+        g_mutex_unlock(&lane->lock);
+        if (!copy)
+            break;
+        writer_declare_complete(lane->writer, lane->options.destination, copy->declaration);
+    }
+    while (!writer_flush_inventory(lane->writer, lane->options.destination, &failure))
+        if (!may_retry(lane, g_steal_pointer(&failure), error))
+            return false;
+    return true;
+}
+
+static bool store_chunk(RowsLane *lane, const Chunk *chunk, GError **error)
+{
+    g_autoptr(json_t) entry = NULL;
+    GError *failure = NULL;
+
+    while (!(entry = writer_put_chunk(lane->writer, lane->options.destination, buffer_span(&chunk->bytes),
+                                      chunk->copies, &failure)))
+        if (!may_retry(lane, g_steal_pointer(&failure), error))
+            return false;
+    for (size_t i = 0; i < json_array_size(chunk->copies); i++)
+        close_part(lane, (uint32_t)json_integer_value(json_array_get(chunk->copies, i)), entry);
+    return declare_complete(lane, error);
+}
+
+static bool transfer(Workers *workers G_GNUC_UNUSED, void *context, void **local G_GNUC_UNUSED, void *task,
+                     GError **error)
+{
+    RowsLane *lane = context;
+    bool stored = store_chunk(lane, task, error);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lane->lock);
+
+    lane->transfers_open--;
+    g_cond_signal(&lane->transfer_ended);
+    return stored;
+}
+
+static void transfer_free(void *task)
+{
+    chunk_clear(task);
+    g_free(task);
+}
+
+RowsLane *rows_lane_new(Writer *writer, const RowsLaneOptions *options)
+{
+    static const WorkerOps ops = {.run = transfer, .free_task = transfer_free};
+    RowsLane *lane = g_new0(RowsLane, 1);
+
+    lane->writer = writer;
+    lane->options = *options;
+    lane->transfers = workers_new(options->jobs, &ops, lane, options->cancel);
+    lane->copies = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, open_copy_free);
+    g_mutex_init(&lane->lock);
+    g_cond_init(&lane->transfer_ended);
+    return lane;
+}
+
+void rows_lane_expect(RowsLane *lane, uint32_t copy, unsigned parts)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lane->lock);
+    OpenCopy *open = g_new0(OpenCopy, 1);
+
+    open->id = copy;
+    open->open_parts = parts;
+    open->declaration =
+        json_pack("{sI si si s[]}", "copy", (json_int_t)copy, "rows", 0, "chunks", 0, "volumes");
+    g_hash_table_insert(lane->copies, &open->id, open);
+}
+
+bool rows_lane_finish(RowsLane *lane, GError **error)
+{
+    bool transferred = workers_finish(lane->transfers, error);
+    bool declared = declare_complete(lane, transferred ? error : NULL);
+
+    g_queue_clear(&lane->complete);
+    g_hash_table_unref(lane->copies);
+    g_mutex_clear(&lane->lock);
+    g_cond_clear(&lane->transfer_ended);
+    g_free(lane);
+    return transferred && declared;
+}
+
+RowsPen *rows_pen_new(RowsLane *lane)
+{
+    RowsPen *pen = g_new0(RowsPen, 1);
+
+    pen->lane = lane;
+    pen->packer = packer_new();
+    pen->chunk_limit = writer_chunk_bytes(lane->writer, lane->options.destination);
+    return pen;
+}
+
+size_t rows_pen_block_bytes(const RowsPen *pen)
+{
+    return MIN(BLOCK_FULL_BYTES, pen->chunk_limit * 2);
+}
+
+/* Waits while every transfer is busy, which bounds the memory. */
+static bool hand_over(RowsPen *pen, GError **error)
+{
+    RowsLane *lane = pen->lane;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lane->lock);
+
+    while (lane->transfers_open >= lane->options.jobs) {
+        if (!cancel_check(lane->options.cancel, error))
+            return false;
+        g_cond_wait_until(&lane->transfer_ended, &lane->lock, g_get_monotonic_time() + G_USEC_PER_SEC / 10);
+    }
+    lane->transfers_open++;
+    workers_add(lane->transfers, g_memdup2(&pen->chunk, sizeof pen->chunk));
+    pen->chunk = (Chunk){0};
+    pen->unpacked_bytes = 0;
+    pen->last_copy = 0;
+    pen->holds_finished_since_ms = 0;
+    return true;
+}
+
+static void count_block(RowsPen *pen, uint32_t id, size_t rows)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pen->lane->lock);
+    OpenCopy *copy = g_hash_table_lookup(pen->lane->copies, &id);
+    bool listed = id == pen->last_copy;
+
+    json_add_int(copy->declaration, "rows", (int64_t)rows);
+    if (!pen->chunk.copies)
+        pen->chunk.copies = json_array();
+    for (size_t i = 0; !listed && i < json_array_size(pen->chunk.copies); i++)
+        listed = json_integer_value(json_array_get(pen->chunk.copies, i)) == id;
+    if (!listed) {
+        if (pen->last_copy && !pen->holds_finished_since_ms)
+            pen->holds_finished_since_ms = clock_ms();
+        json_array_append_new(pen->chunk.copies, json_integer(id));
+        copy->open_parts++;
+    }
+    pen->last_copy = id;
+}
+
+bool rows_pen_add(RowsPen *pen, const Record *header, Block *block, GError **error)
+{
+    count_block(pen, header->copy, block->rows);
+    pen->unpacked_bytes += block_memory(block);
+    chunk_add_block(&pen->chunk.bytes, pen->packer, header, block);
+    block_reset(block);
+
+    bool full = pen->chunk.bytes.size >= pen->chunk_limit - pen->chunk_limit / 8 ||
+                pen->unpacked_bytes >= pen->chunk_limit * MAX_EXPANSION ||
+                json_array_size(pen->chunk.copies) >= MAX_COPIES_PER_CHUNK;
+    bool overdue =
+        pen->holds_finished_since_ms && clock_ms() - pen->holds_finished_since_ms > MAX_FINISHED_WAIT_MS;
+    return !(full || overdue) || hand_over(pen, error);
+}
+
+void rows_pen_end_part(RowsPen *pen, uint32_t copy)
+{
+    close_part(pen->lane, copy, NULL);
+}
+
+bool rows_pen_close(RowsPen *pen, GError **error)
+{
+    bool stored = !pen->chunk.copies || store_chunk(pen->lane, &pen->chunk, error);
+
+    chunk_clear(&pen->chunk);
+    packer_free(pen->packer);
+    g_free(pen);
+    return stored;
+}

@@ -1,0 +1,282 @@
+#include "stream/writer_internal.h"
+
+#include "base/report.h"
+#include "format/age.h"
+
+enum {
+    CHUNK_BYTES = 16 << 20,
+    MIN_CHUNK_BYTES = 8 << 10,
+    CHUNKS_PER_SMALL_VOLUME = 16,
+    CHUNKS_PER_INVENTORY = 4,
+    LINKS_PER_LABEL = 200, /* how far a label's tally may lag while following */
+    MEDIA_POLL_MS = 500,
+};
+
+Writer *writer_open(Ledger *ledger, const WriterOptions *options, GError **error)
+{
+    g_autoptr(Writer) writer = g_new0(Writer, 1);
+
+    writer->options = *options;
+    writer->ledger = ledger;
+    g_mutex_init(&writer->lock);
+    g_cond_init(&writer->put_ended);
+    for (size_t i = 0; i < DESTINATION_COUNT; i++)
+        writer->declared[i] = json_array();
+    writer->records = ledger_read(ledger, LEDGER_VOLUME, error);
+
+    g_autoptr(json_t) entries = writer->records ? ledger_read(ledger, LEDGER_CHAIN, error) : NULL;
+    if (!entries)
+        return NULL;
+    if (!json_object_size(entries))
+        json_object_set_new(entries, LEDGER_CHAIN, json_object());
+    writer->chain = json_incref(json_object_get(entries, LEDGER_CHAIN));
+    json_add_int(writer->chain, "attempt", 1);
+    return ledger_write(ledger, entries, error) ? g_steal_pointer(&writer) : NULL;
+}
+
+void writer_free(Writer *writer)
+{
+    if (!writer)
+        return;
+    for (size_t i = 0; i < DESTINATION_COUNT; i++) {
+        volume_free(writer->open[i]);
+        json_decref(writer->declared[i]);
+    }
+    json_decref(writer->records);
+    json_decref(writer->chain);
+    g_mutex_clear(&writer->lock);
+    g_cond_clear(&writer->put_ended);
+    g_free(writer);
+}
+
+/* A store that says it is full is sealed by the next volume_with_room(). */
+static bool try_elsewhere(OpenVolume *volume, GError *failure, GError **error)
+{
+    if (!error_is(failure, ERROR_STORE_FULL)) {
+        g_propagate_error(error, failure);
+        return false;
+    }
+    g_autofree char *cause = error_cause(failure);
+    report_warning("%s", cause);
+    g_error_free(failure);
+    volume->refused_a_file = true;
+    return true;
+}
+
+static bool deliver_link(Writer *writer, GError **error)
+{
+    while (json_get_string(writer->chain, "outbox")) {
+        const char *text = json_get_string(writer->chain, "outbox");
+        g_autoptr(GBytes) file = g_bytes_new(text, strlen(text));
+        int64_t number = json_get_int(writer->chain, "number");
+        g_autofree char *stem = manifest_stem(LANE_CHANGES, (uint64_t)number);
+        /* A link has the volume's reserve to go into, so it stays beside its chunks. */
+        OpenVolume *volume = volume_with_room(writer, TO_CHANGES_STORE, 0, error);
+        GError *failure = NULL;
+
+        if (!volume)
+            return false;
+        if (!twins_put(volume->device, volume->folder, stem, file, &failure)) {
+            if (!try_elsewhere(volume, failure, error))
+                return false;
+            continue;
+        }
+        volume_count_files(writer, volume, TWINS, TWINS * g_bytes_get_size(file));
+        json_set_int(volume->record, "last_link", number);
+        json_object_del(writer->chain, "outbox");
+
+        g_autoptr(json_t) chain = json_pack("{sO}", LEDGER_CHAIN, writer->chain);
+        return volume_save(writer, volume, chain, error) &&
+               (number % LINKS_PER_LABEL || volume_put_label(writer, volume, error));
+    }
+    return true;
+}
+
+bool writer_prepare(Writer *writer, Destination destination, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+
+    if (!volume_with_room(writer, destination, 0, error))
+        return false;
+    writer->announced_wait = false;
+    return destination != TO_CHANGES_STORE || deliver_link(writer, error);
+}
+
+bool writer_await_media(Writer *writer, Destination destination, const GError *why, const Cancel *cancel,
+                        GError **error)
+{
+    g_autofree char *cause = error_cause(why);
+
+    g_mutex_lock(&writer->lock);
+    if (!writer->announced_wait)
+        report_note("waiting for the next device: %s", cause);
+    writer->announced_wait = true;
+    g_mutex_unlock(&writer->lock);
+
+    while (cancel_sleep(cancel, MEDIA_POLL_MS, error)) {
+        g_autoptr(GError) failure = NULL;
+        if (writer_prepare(writer, destination, &failure))
+            return true;
+        if (!error_is(failure, ERROR_NEEDS_MEDIA)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            break;
+        }
+    }
+    return false;
+}
+
+size_t writer_chunk_bytes(Writer *writer, Destination destination)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    const OpenVolume *volume = volume_open_at(writer, destination);
+    uint64_t capacity = volume ? volume->capacity_bytes : writer->options.volume_bytes;
+
+    return capacity ? CLAMP(capacity / CHUNKS_PER_SMALL_VOLUME, MIN_CHUNK_BYTES, CHUNK_BYTES) : CHUNK_BYTES;
+}
+
+/* Lets go of the lock for the transfer, so that several run side by side. */
+static bool put_unlocked(Writer *writer, OpenVolume *volume, const char *name, GBytes *file, GError **error)
+{
+    g_autofree char *path = g_strconcat(volume->folder, "/", name, NULL);
+
+    volume->puts_in_flight++;
+    volume->bytes_in_flight += g_bytes_get_size(file);
+    g_mutex_unlock(&writer->lock);
+
+    bool stored = device_put(volume->device, path, file, error);
+    g_mutex_lock(&writer->lock);
+    volume->puts_in_flight--;
+    volume->bytes_in_flight -= g_bytes_get_size(file);
+    g_cond_broadcast(&writer->put_ended);
+    return stored;
+}
+
+json_t *writer_put_chunk(Writer *writer, Destination destination, Span chunk, json_t *copies, GError **error)
+{
+    g_autoptr(GBytes) file = age_seal(&writer->options.keys->recipients, chunk, error);
+    Lane lane = copies ? LANE_ROWS : LANE_CHANGES;
+    char hash[HASH_TEXT_SIZE];
+
+    if (!file)
+        return NULL;
+    hash_to_text(span_of_bytes(file), hash);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    for (;;) {
+        OpenVolume *volume = volume_with_room(writer, destination, g_bytes_get_size(file), error);
+        GError *failure = NULL;
+        if (!volume)
+            return NULL;
+
+        g_autofree char *name = volume_new_file_name(writer, volume, lane, "age");
+        if (put_unlocked(writer, volume, name, file, &failure)) {
+            g_autoptr(json_t) entry = file_entry_new(volume, name, g_bytes_get_size(file), hash);
+            if (copies)
+                json_object_set_new(entry, "copies", json_deep_copy(copies));
+            volume_count_files(writer, volume, 1, g_bytes_get_size(file));
+            return inventory_add(writer, volume, lane, entry, span_of_bytes(file), error)
+                       ? json_deep_copy(entry)
+                       : NULL;
+        }
+        if (!try_elsewhere(volume, failure, error))
+            return NULL;
+    }
+}
+
+void writer_declare_complete(Writer *writer, Destination destination, json_t *declaration)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+
+    json_array_append_new(writer->declared[destination], json_deep_copy(declaration));
+}
+
+bool writer_flush_inventory(Writer *writer, Destination destination, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    OpenVolume *volume = volume_open_at(writer, destination);
+
+    if (!json_array_size(writer->declared[destination]) &&
+        !(volume && json_array_size(json_object_get(volume->inventory, "files")) >= CHUNKS_PER_INVENTORY))
+        return true;
+    volume = volume_with_room(writer, destination, 0, error);
+    if (!volume)
+        return false;
+    if (writer->lost_chunks) {
+        error_set(error, ERROR_STORE_FULL, "a store was too full to take the list of its chunks");
+        return fail_hint(error, "Rerun the same command: it copies the tables in question again.");
+    }
+    json_array_extend(json_object_get(volume->inventory, "complete"), writer->declared[destination]);
+    json_array_clear(writer->declared[destination]);
+    return inventory_write(writer, volume, error);
+}
+
+bool writer_append_link(Writer *writer, json_t *body, json_t *notes, bool *committed, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+
+    *committed = false;
+    if (!deliver_link(writer, error))
+        return false;
+
+    int64_t number = json_get_int(writer->chain, "number") + 1;
+    g_autoptr(json_t) link = manifest_body_new(writer, lane_name(LANE_CHANGES), number);
+    json_object_set(link, "previous", number > 1 ? json_object_get(writer->chain, "hash") : json_null());
+    json_object_update(link, body);
+
+    g_autoptr(GBytes) file = manifest_sign(writer->options.keys, link);
+    Span text = span_of_bytes(file);
+    char hash[HASH_TEXT_SIZE];
+    hash_to_text(text, hash);
+
+    g_autoptr(json_t) chain =
+        json_pack("{sI sI ss ss%}", "attempt", (json_int_t)json_get_int(writer->chain, "attempt"), "number",
+                  (json_int_t)number, "hash", hash, "outbox", text.data, text.size);
+    g_autoptr(json_t) entries = json_copy(notes);
+    json_object_set(entries, LEDGER_CHAIN, chain);
+    if (!ledger_write(writer->ledger, entries, error))
+        return false;
+    json_object_update(writer->chain, chain);
+    *committed = true;
+    return deliver_link(writer, error);
+}
+
+bool writer_close(Writer *writer, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+
+    for (size_t i = 0; i < DESTINATION_COUNT; i++)
+        if (writer->open[i] && !volume_settle(writer, writer->open[i], error))
+            return false;
+    return true;
+}
+
+static json_t *describe_volumes(json_t *records)
+{
+    static const char *const members[] = {"number", "location", "sealed", "files", "bytes"};
+    json_t *volumes = json_array();
+    const char *key = NULL;
+    json_t *record = NULL;
+
+    json_object_foreach (records, key, record) {
+        json_t *volume = json_object();
+        for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+            json_object_set(volume, members[i], json_object_get(record, members[i]));
+        json_array_append_new(volumes, volume);
+    }
+    return volumes;
+}
+
+json_t *writer_summary(Writer *writer)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+
+    return json_pack("{sI so}", "bytes", (json_int_t)writer->bytes_written, "volumes",
+                     describe_volumes(writer->records));
+}
+
+json_t *ledger_volumes(Ledger *ledger, GError **error)
+{
+    g_autoptr(json_t) records = ledger_read(ledger, LEDGER_VOLUME, error);
+
+    return records ? describe_volumes(records) : NULL;
+}

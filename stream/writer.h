@@ -1,0 +1,62 @@
+/* Writes a stream: sealed chunks onto volumes, then the manifests that make them count.
+ *
+ * A manifest goes into the ledger before it goes into the store, and after a crash the same bytes are
+ * written again, so no reader ever sees two versions of one. Safe from several threads.
+ * When no store has room, a call fails with ERROR_NEEDS_MEDIA, and may be repeated. */
+#pragma once
+
+#include "base/cancel.h"
+#include "stream/layout.h"
+#include "stream/ledger.h"
+
+typedef struct Writer Writer;
+
+/* Where a file goes. Without a changes store, both mean the devices. */
+typedef enum { TO_DEVICES, TO_CHANGES_STORE, DESTINATION_COUNT } Destination;
+
+typedef struct {
+    const char *migration;
+    const char *name;
+    const Keys *keys;
+    GPtrArray *devices;    /* filled one after another; may be empty */
+    Device *changes_store; /* optional */
+    uint64_t volume_bytes; /* 0: whatever the device holds */
+    int parity_percent;    /* PARITY_DEFAULT, 0 for none, or the share that it may add */
+} WriterOptions;
+
+enum { PARITY_DEFAULT = -1 };
+
+/* Borrows the ledger and all that the options point to. */
+Writer *writer_open(Ledger *ledger, const WriterOptions *options, GError **error);
+void writer_free(Writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_free)
+
+/* Makes sure that a volume is open there and that no manifest is left undelivered. */
+bool writer_prepare(Writer *writer, Destination destination, GError **error);
+/* Says once why, then tries writer_prepare() until a fresh device is there. */
+bool writer_await_media(Writer *writer, Destination destination, const GError *why, const Cancel *cancel,
+                        GError **error);
+/* The size at which a chunk should close: smaller than usual on a small volume. */
+size_t writer_chunk_bytes(Writer *writer, Destination destination);
+
+/* Seals and stores a chunk, durably, and returns its entry for a manifest. `copies` is the array of the
+ * copies that a chunk of rows belongs to; the writer lists such a chunk in an inventory itself. */
+json_t *writer_put_chunk(Writer *writer, Destination destination, Span chunk, json_t *copies, GError **error);
+
+/* Puts into the next inventory that a copy is whole: {"copy", "rows", "chunks", "volumes"}. */
+void writer_declare_complete(Writer *writer, Destination destination, json_t *declaration);
+/* Writes an inventory if a copy was declared or enough chunks have gathered. */
+bool writer_flush_inventory(Writer *writer, Destination destination, GError **error);
+/* Once that inventory is in the store, the ledger has the declaration under this prefix and the number. */
+#define LEDGER_COMPLETE "complete/"
+
+/* Adds a link to the changes lane; `body` has its kind, position and files. `notes` enter the ledger
+ * together with it. `*committed` is set once they have, which may be so even if the call fails. */
+bool writer_append_link(Writer *writer, json_t *body, json_t *notes, bool *committed, GError **error);
+
+/* Ends a run: closes parity groups and brings labels and packing slips up to date. */
+bool writer_close(Writer *writer, GError **error);
+/* {"bytes", "volumes": [...]}: what this run wrote, and the stream's volumes. */
+json_t *writer_summary(Writer *writer);
+/* The same list of volumes, without a writer. */
+json_t *ledger_volumes(Ledger *ledger, GError **error);
