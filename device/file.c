@@ -10,7 +10,7 @@ bool file_write(int descriptor, Span bytes)
         ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, bytes.data + done, bytes.size - done));
 
         if (count == 0)
-            errno = ENOSPC; /* the end of a tape */
+            errno = ENOSPC;
         if (count <= 0)
             return false;
         done += (size_t)count;

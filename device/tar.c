@@ -107,9 +107,12 @@ static la_ssize_t on_write(G_GNUC_UNUSED struct archive *archive, void *data, co
 
     if (writer->abandoned || !channel_wait(channel, POLLOUT))
         return -1;
-    if (file_write(channel->descriptor, (Span){bytes, size}))
-        return (la_ssize_t)size;
-    file_fail_to_write(channel->path, errno, &channel->io_error);
+
+    /* Only once: a signal cuts the write short, and libarchive comes back with the rest. */
+    ssize_t count = TEMP_FAILURE_RETRY(write(channel->descriptor, bytes, size));
+    if (count > 0)
+        return count;
+    file_fail_to_write(channel->path, count == 0 ? ENOSPC : errno, &channel->io_error);
     return -1;
 }
 
