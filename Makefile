@@ -3,6 +3,9 @@
 # make demo       migrates a shop between two throw-away servers
 # make bench      times dbferry beside its peers
 # make lint       clang-format, clang-tidy and shellcheck
+#
+# test-versions runs the tests on every supported server version. bench-long adds other shapes of
+# data, and memory at ten times the rows. ONLY=PATTERN narrows the tests or benchmarks by name.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -20,7 +23,7 @@ LIBRARY_OBJECTS := $(call objects,$(FOLDERS))
 CLI_OBJECTS := $(call objects,cli)
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/tools/*.c))
 
-.PHONY: all test-programs clean
+.PHONY: all test-programs test test-versions demo bench bench-long lint compile-flags clean
 .SECONDARY:
 
 all: $(BUILD)/dbferry
@@ -39,6 +42,33 @@ $(BUILD)/libdbferry.a: $(LIBRARY_OBJECTS)
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE_FLAGS) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# $(call prepare,PACKAGE GROUPS,TARGETS). A make of its own builds them, once the libraries are installed.
+prepare = scripts/install-packages $(1) && $(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(2)
+export BUILD
+
+test:
+	+@$(call prepare,servers versions,all test-programs)
+	@tests/run '$(value ONLY)'
+
+test-versions:
+	+@$(call prepare,servers versions all-versions,all test-programs)
+	@VERSIONS=all tests/run '$(value ONLY)'
+
+demo:
+	+@$(call prepare,servers,all)
+	@scripts/demo $(ENGINE)
+
+bench bench-long:
+	+@$(call prepare,servers versions,all)
+	@bench/run $(if $(filter bench-long,$@),--long) '$(value ONLY)'
+
+lint:
+	@scripts/install-packages lint
+	@scripts/lint
+
+compile-flags:
+	@echo $(COMPILE_FLAGS) $(WARNINGS)
 
 clean:
 	rm -rf $(BUILD)

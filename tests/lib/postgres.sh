@@ -5,6 +5,14 @@ POSTGRES_DEBIAN_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -
 # Further pg_dump options for the comparison, such as --no-owner.
 POSTGRES_DUMP_OPTIONS=()
 
+postgres_flavors() {
+    case ${VERSIONS:-} in
+    debian) echo postgres ;;
+    all) echo postgres postgres-{12,13,14,16,17,18} ;;
+    *) echo postgres postgres-12 postgres-18 ;;
+    esac
+}
+
 postgres_bin() {
     case $1 in
     postgres) echo "$POSTGRES_DEBIAN_BIN" ;;
@@ -43,7 +51,9 @@ postgres_start() {
 }
 
 postgres_stop() {
-    as_server_user "$(postgres_bin "$1")/pg_ctl" stop -s -m immediate -D "$2/data"
+    local mode=immediate
+    [[ ${DURABLE:-} != true ]] || mode=fast
+    as_server_user "$(postgres_bin "$1")/pg_ctl" stop -s -m "$mode" -t 300 -D "$2/data"
 }
 
 postgres_url() {
@@ -96,7 +106,7 @@ postgres_dump_program() {
 
 # postgres_dump PG_DUMP URL: with each table's rows sorted, and without the lines that differ in every run.
 postgres_dump() {
-    "$1" "${POSTGRES_DUMP_OPTIONS[@]}" -d "$2" | LC_ALL=C awk '
+    PGOPTIONS="-c timezone=UTC -c bytea_output=hex" "$1" "${POSTGRES_DUMP_OPTIONS[@]}" -d "$2" | LC_ALL=C awk '
         in_rows && $0 == "\\." { in_rows = 0 }
         !in_rows && /^(\\(un)?restrict |-- Dumped )/ { next }
         { printf "%09d %s\n", in_rows ? line : ++line, $0 }
@@ -114,7 +124,9 @@ postgres_database_properties() {
 }
 
 postgres_assert_equal() {
-    local pg_dump encoding restored=${TARGET}_restored
+    local pg_dump encoding restored SOURCE=$SOURCE TARGET=$TARGET
+    SOURCE=$(postgres_as postgres "$SOURCE")
+    TARGET=$(postgres_as postgres "$TARGET")
     pg_dump=$(postgres_dump_program "$TARGET")
     postgres_database_properties "$SOURCE" >source.properties
     postgres_database_properties "$TARGET" >target.properties
@@ -124,7 +136,7 @@ postgres_assert_equal() {
     cmp -s source.dump target.dump && return
 
     # PostgreSQL's own dump and restore rewords some definitions, so that much may differ.
-    restored=$(postgres_as postgres "$restored")
+    restored=${TARGET}_restored
     encoding=$(sql "$SOURCE" "SHOW server_encoding")
     drop_later "$restored"
     postgres_create_database "$restored" "ENCODING '$encoding'"
@@ -142,6 +154,11 @@ postgres_create_roles() {
     done
 }
 
+# postgres_fixture NAME [PSQL_OPTION...] runs tests/fixtures/postgres/NAME.sql on the source.
+postgres_fixture() {
+    postgres_sql "$SOURCE" "${@:2}" -f "$FIXTURES/postgres/$1.sql" >/dev/null
+}
+
 postgres_slots() {
     sql "$SOURCE" "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"
 }
@@ -154,4 +171,10 @@ postgres_drop_slot() {
 # Prints the position at which it starts.
 postgres_create_slot() {
     sql "$SOURCE" "SELECT lsn FROM pg_create_logical_replication_slot('$1', 'pgoutput')"
+}
+
+# For fixtures that grant to the role :reader.
+postgres_fixture_with_roles() {
+    postgres_create_roles "$SOURCE" LOGIN "${NAME}_reader"
+    postgres_fixture "$1" -v "reader=${NAME}_reader"
 }

@@ -4,6 +4,7 @@
 # A flavor names a build: "postgres" is Debian's, "postgres-18" is conda-forge's. A database is
 # named by its URL. An engine is a file in this folder that defines:
 #
+#   ENGINE_flavors                   those to test under $VERSIONS, Debian's first
 #   ENGINE_installed FLAVOR
 #   ENGINE_start FLAVOR DIR PORT     returns once it accepts connections; keeps the data in DIR
 #   ENGINE_stop FLAVOR DIR
@@ -21,6 +22,16 @@ engine_of() {
     mysql* | mariadb*) echo mysql ;;
     *) echo "${1%%[-:]*}" ;;
     esac
+}
+
+# The engines that have a file here.
+engines() {
+    compgen -A function | sed -n 's/_flavors$//p'
+}
+
+# main_flavor ENGINE
+main_flavor() {
+    "$1_flavors" | cut -d ' ' -f 1
 }
 
 # on_engine VERB FLAVOR|URL [ARG...]
@@ -104,7 +115,7 @@ drop_databases() {
     local url
     [[ -e $WORKSPACE/databases ]] || return 0
     while read -r url; do
-        on_engine drop_database "$url"
+        on_engine drop_database "$url" || true
     done <"$WORKSPACE/databases"
     rm "$WORKSPACE/databases"
 }

@@ -142,7 +142,7 @@ int main(int argc, char **argv)
     (void)signal(SIGTERM, on_signal);
 
     g_autoptr(Device) device = device_open(argc > 1 ? argv[1] : "", NULL, &error);
-    for (int i = 2; !error && i < argc; i++)
+    for (int i = 2; device && !error && i < argc; i++)
         run(&device, argv[i], &error);
     if (!error)
         return 0;

@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# Cutover, status and cleanup.
+
+test_status_follows_the_migration() {
+    new_small_migration
+    sql "$SOURCE" "CREATE TABLE visit (page text); CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY)"
+    exits 0 agent export
+    assert_mentions visit scratch cutover
+    exits 0 agent status source
+    assert_mentions "dbferry_$NAME"
+
+    on_engine create_database "$TARGET"
+    assert_equal "not started" "$(target_state)" state
+    loader load
+    exits 0 loader status target --json
+    assert_json '.state == "replaying"'
+    assert_json '[.tables[] | select(.current | not) | .name | sub(".*\\."; "")] | sort == ["scratch", "visit"]'
+
+    cut_over
+    exits 0 loader status target --json
+    assert_json '.state == "finished" and (.tables | length == 3 and all(.current))'
+}
+
+test_target_waits_for_the_end_record() {
+    new_small_migration
+    agent export
+    refuses 3 loader cutover target
+    assert_mentions 'cutover source'
+    finish_and_compare
+}
+
+write_note() {
+    echo "INSERT INTO note VALUES ($((100 + $1)), 'late');"
+}
+
+test_source_refuses_while_it_is_written_to() {
+    new_small_migration
+    catch_up
+    start_session "$SOURCE" write_note
+    refuses 1 agent cutover source
+    assert_mentions writ
+    refuses 3 loader cutover target
+    stop_sessions
+    finish_and_compare
+}
+
+test_differing_row_counts() {
+    new_small_migration
+    catch_up
+    sql "$TARGET" "DELETE FROM note WHERE id = 2"
+    agent cutover source
+    refuses 5 loader cutover target
+    assert_mentions note
+    sql "$TARGET" "INSERT INTO note VALUES (2, 'note number 2')"
+    loader cutover target
+    clean_up
+    assert_databases_equal
+}
+
+test_change_that_finds_no_row_stops_the_load() {
+    new_small_migration
+    catch_up
+    sql "$TARGET" "DELETE FROM note WHERE id = 2"
+    sql "$SOURCE" "BEGIN; INSERT INTO note VALUES (4, ''); UPDATE note SET body = 'read' WHERE id = 2; COMMIT"
+    agent export
+    if loader load 2>stderr; then
+        fail "an update of a missing row was accepted"
+    fi
+    grep -q 'error: .*note' stderr || fail "the table is not named"
+    assert_notes 1 3
+    sql "$TARGET" "INSERT INTO note VALUES (2, 'note number 2')"
+    finish_and_compare
+}
+
+test_cleanup_leaves_the_source_as_found() {
+    new_small_migration
+    sql "$SOURCE" "CREATE TABLE visit (page text); CREATE TABLE badge (code text NOT NULL UNIQUE);
+        CREATE TABLE silent (id int PRIMARY KEY); ALTER TABLE silent REPLICA IDENTITY NOTHING;
+        CREATE TABLE whole (id int); ALTER TABLE whole REPLICA IDENTITY FULL"
+    postgres_dump pg_dump "$SOURCE" >before.dump
+    catch_up --keyless full
+    if [[ $1 == abandoned ]]; then
+        refuses 1 agent cleanup source
+        assert_mentions --abandon
+        refuses 1 loader cleanup target
+        assert_mentions --abandon
+        agent cleanup source --abandon
+        loader cleanup target --abandon
+    else
+        finish_and_compare
+    fi
+    postgres_dump pg_dump "$SOURCE" >after.dump
+    assert_same_file before.dump after.dump
+    assert_equal "" "$(postgres_slots)" "slots left on the source"
+    assert_sql "$TARGET" "" "SELECT to_regnamespace('dbferry')"
+}
+variant test_cleanup_leaves_the_source_as_found finished
+variant test_cleanup_leaves_the_source_as_found abandoned

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Exactly once and consistent: either side is killed at random instants, under bank transfers.
+
+KILLED=137
+
+# pause_up_to MILLISECONDS
+pause_up_to() {
+    local milliseconds=$((RANDOM % $1))
+    sleep "${milliseconds}e-3"
+}
+
+# kill_followers MILLISECONDS: starts both sides, and kills each within that time of the other.
+kill_followers() {
+    local pids=() first=$((RANDOM % 2)) pid
+    spawn agent export --follow
+    pids+=("$SPAWNED")
+    spawn loader load --follow
+    pids+=("$SPAWNED")
+    for pid in "${pids[first]}" "${pids[1 - first]}"; do
+        pause_up_to "$1"
+        kill -KILL "$pid"
+        await "$pid" "$KILLED"
+    done
+}
+
+# kill_then_repeat TIMES COMMAND...: each try may live longer, and the last one runs to its end.
+kill_then_repeat() {
+    local try
+    for ((try = 1; try <= $1; try++)); do
+        spawn "${@:2}"
+        pause_up_to $((try * 120))
+        kill -KILL "$SPAWNED" 2>/dev/null || true
+        await "$SPAWNED" 0 "$KILLED"
+    done
+    "${@:2}"
+}
+
+test_at_random() {
+    local seed=${SEED:-$((SRANDOM % 32768))} round
+    echo "SEED=$seed"
+    RANDOM=$seed
+    new_migration "$1"
+    open_bank
+
+    kill_then_repeat 6 agent export
+    kill_then_repeat 6 loader load
+    assert_equal replaying "$(target_state)" "state after the first load"
+
+    start_session "$TARGET" bank_audit
+    for ((round = 0; round < ${KILL_ROUNDS:-8}; round++)); do
+        kill_followers 900
+    done
+    catch_up
+    stop_sessions
+    assert_audits_passed
+
+    kill_then_repeat 3 agent cutover source
+    kill_then_repeat 3 loader cutover target
+    clean_up
+    assert_databases_equal
+}
+
+for engine in $(engines); do
+    variant test_at_random "$(main_flavor "$engine")"
+done
+variant test_at_random postgres-12

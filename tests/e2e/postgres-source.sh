@@ -1,0 +1,128 @@
+# shellcheck shell=bash
+# The agent harms no application, and notices when the source no longer fits the stream.
+
+# Takes the strongest lock and changes nothing.
+ALTER_SLOW="ALTER TABLE slow ALTER id SET NOT NULL"
+
+test_alter_is_not_left_waiting_behind_the_copy() {
+    new_slow_migration
+    spawn agent export --max-block 1 --json >stdout
+    wait_for_slow_copy
+    shrink_slow_table "$ALTER_SLOW"
+    await "$SPAWNED" 0
+    # Had the ALTER waited for the end of the copy, all the rows would have been read.
+    assert_json '.rows < 16000'
+    finish_and_compare
+}
+
+test_full_load_stops_for_an_alter() {
+    new_slow_migration
+    spawn agent export --mode full-load --max-block 1 2>stderr >stdout
+    wait_for_slow_copy
+    shrink_slow_table "$ALTER_SLOW"
+    await "$SPAWNED" 1
+    assert_mentions 'block|wait'
+}
+
+test_lost_slot() {
+    new_small_migration
+    catch_up
+    add_notes 4
+    postgres_drop_slot "dbferry_$NAME"
+    [[ $1 != recreated ]] || postgres_create_slot "dbferry_$NAME"
+    add_notes 5
+    refuses 1 agent export
+    assert_mentions "dbferry_$NAME" slot
+    refuses 1 agent cutover source
+    refuses 3 loader cutover target
+    assert_notes 1 2 3
+
+    # The way out is a new migration.
+    agent cleanup source --abandon
+    loader cleanup target --abandon
+    STORE=$WORKSPACE/second-device
+    mkdir "$STORE"
+    agent export
+    loader load --if-exists drop
+    finish_and_compare
+}
+variant test_lost_slot dropped
+variant test_lost_slot recreated
+
+test_never_starts_afresh_over_a_slot() {
+    new_small_migration
+    agent export
+    add_notes 4
+    mkdir second-device
+    STORE=$WORKSPACE/second-device refuses 1 agent export --state "$WORKSPACE/second-state"
+    assert_mentions "$NAME" 'exists|already'
+    finish_and_compare
+}
+
+test_schema_change_stops_the_agent() {
+    local -A changes=(
+        [new-table]="CREATE TABLE note_two (id int PRIMARY KEY); INSERT INTO note_two VALUES (1)"
+        [new-index]="CREATE INDEX note_body ON note (body)"
+        [dropped-column]="ALTER TABLE note DROP body"
+        [rewrite]="ALTER TABLE note ALTER body TYPE text USING upper(body)"
+    )
+    new_small_migration
+    catch_up
+    sql "$SOURCE" "${changes[$1]}"
+    refuses 1 agent cutover source
+    assert_mentions note
+    refuses 3 loader cutover target
+}
+for change in new-table new-index dropped-column rewrite; do
+    variant test_schema_change_stops_the_agent "$change"
+done
+
+test_application_survives_a_dropped_key_and_a_new_table() {
+    new_small_migration
+    agent export
+    sql "$SOURCE" "ALTER TABLE note DROP CONSTRAINT note_pkey; UPDATE note SET body = 'read';
+        CREATE TABLE visit (hits int); INSERT INTO visit VALUES (1); UPDATE visit SET hits = 2"
+    refuses 1 agent export
+    assert_mentions 'note|visit'
+}
+
+test_maintenance_is_not_a_schema_change() {
+    new_small_migration
+    catch_up
+    sql "$SOURCE" "VACUUM ANALYZE note; REINDEX TABLE note; CREATE TEMPORARY TABLE passing (id int); TRUNCATE note"
+    add_notes 4
+    catch_up
+    finish_and_compare
+}
+
+test_row_security_never_gives_a_subset() {
+    new_migration
+    postgres_create_roles "$SOURCE" "LOGIN REPLICATION" "${NAME}_owner"
+    sql "$SOURCE" <"$ROOT/tests/cases/postgres/row-security/setup.sql"
+    sql "$SOURCE" "ALTER TABLE ledger OWNER TO ${NAME}_owner; ALTER DATABASE $NAME OWNER TO ${NAME}_owner"
+    SOURCE=$(postgres_as "${NAME}_owner" "$SOURCE")
+    refuses 1 agent export
+    assert_mentions ledger security
+}
+
+test_refuses_to_become_a_synchronous_standby() {
+    SERVERS=private new_source postgres
+    make_keys
+    sql "$SOURCE" "CREATE TABLE note (id int PRIMARY KEY);
+        ALTER SYSTEM SET synchronous_commit = local;
+        ALTER SYSTEM SET synchronous_standby_names = '*';
+        SELECT pg_reload_conf()"
+    wait_for_sql "$SOURCE" '*' "SHOW synchronous_standby_names"
+    refuses 1 agent export
+    assert_mentions synchronous_standby_names
+}
+
+test_asynchronous_commits_are_not_missed() {
+    new_small_migration "$1"
+    catch_up
+    sql "$SOURCE" "SET synchronous_commit = off; INSERT INTO note VALUES (4, 'not yet flushed')"
+    catch_up
+    assert_notes 1 2 3 4
+}
+variant test_asynchronous_commits_are_not_missed postgres
+variant test_asynchronous_commits_are_not_missed postgres-12

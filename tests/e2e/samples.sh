@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Public sample databases under concurrent writes. They are not part of the project: see SAMPLES.
+
+need_sample() {
+    [[ -d $SAMPLES/$1 ]] || skip "$SAMPLES/$1 is not there"
+}
+
+# migrate_under_writes GENERATOR
+migrate_under_writes() {
+    start_session "$SOURCE" "$1"
+    catch_up
+    agent export --json >stdout
+    assert_json '.transactions > 0 and .tables_copied == 0'
+    loader load
+    stop_sessions
+    finish_and_compare
+}
+
+pagila_writes() {
+    echo "BEGIN;
+        INSERT INTO rental (rental_date, inventory_id, customer_id, staff_id)
+            VALUES (clock_timestamp(), $((RANDOM % 4000 + 1)), $((RANDOM % 500 + 1)), 1);
+        INSERT INTO payment (customer_id, staff_id, rental_id, amount, payment_date)
+            VALUES (1, 1, currval('rental_rental_id_seq'), 2.99, '2022-0$((RANDOM % 6 + 1))-15');
+        UPDATE film SET description = description || ' Again.', special_features = special_features || '{Recut}'
+            WHERE film_id = $((RANDOM % 1000 + 1));
+        COMMIT;
+        UPDATE payment SET payment_date = '2022-07-15' WHERE payment_id = $((16050 + $1));
+        UPDATE actor SET actor_id = actor_id + 1000 WHERE actor_id = $1;
+        DELETE FROM film_category WHERE film_id = $1;"
+}
+
+test_pagila() {
+    need_sample pagila
+    new_migration "$1" "$2"
+    cat "$SAMPLES"/pagila/pagila-{schema,data}.sql | sql "$SOURCE" >/dev/null
+    migrate_under_writes pagila_writes
+}
+
+chinook_writes() {
+    echo "BEGIN;
+        INSERT INTO invoice (invoice_id, customer_id, invoice_date, billing_city, total)
+            VALUES ($((1000 + $1)), $((RANDOM % 59 + 1)), now(), 'São Paulo', 0.99);
+        INSERT INTO invoice_line VALUES ($((10000 + $1)), $((1000 + $1)), $((RANDOM % 3500 + 1)), 0.99, 1);
+        COMMIT;
+        UPDATE track SET unit_price = unit_price + 0.01, composer = NULL WHERE album_id = $((RANDOM % 300 + 1));
+        DELETE FROM playlist_track WHERE track_id = $1;"
+}
+
+test_chinook() {
+    need_sample chinook
+    new_migration "$1" "$2"
+    # Its first lines make a database of their own.
+    sed '1,/^\\c chinook/d' "$SAMPLES/chinook/Chinook_PostgreSql.sql" | sql "$SOURCE"
+    migrate_under_writes chinook_writes
+}
+
+for sample in test_pagila test_chinook; do
+    variant "$sample" postgres postgres
+    variant "$sample" postgres-12 postgres-18
+    variant "$sample" postgres-18 postgres-18
+done
