@@ -1,4 +1,5 @@
-/* Errors travel up as GError and are printed once, by the command. */
+/* Errors travel up as GError and are printed once, by the command. Above the stores, `error` is never NULL.
+ */
 #pragma once
 
 #include <glib.h>
@@ -14,11 +15,14 @@ typedef enum {
     ERROR_NEEDS_MEDIA = 3,
     ERROR_DAMAGED = 4,
     ERROR_DIFFERENT = 5,
-    ERROR_NOT_FOUND,     /* a store has no such file */
+    ERROR_NOT_FOUND,     /* a store has no such file, or a server no such object */
     ERROR_STORE_FULL,    /* a store takes no more bytes */
     ERROR_CANCELLED,     /* a signal, or a failure in another thread */
     ERROR_SNAPSHOT_LOST, /* the rows can no longer be read under this snapshot */
     ERROR_NEWER_FORMAT,
+    ERROR_EXISTS,   /* the server already has that object */
+    ERROR_DENIED,   /* the server does not allow it, or lacks what it takes */
+    ERROR_REJECTED, /* the server refuses a row for its values */
 } ErrorCode;
 
 void error_set(GError **error, ErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -38,6 +42,16 @@ static inline bool error_returned(void)
 static inline bool error_is(const GError *error, ErrorCode code)
 {
     return g_error_matches(error, FERRY_ERROR, (int)code);
+}
+
+/* Whether `*error` is of that kind. If it is, it is cleared. */
+static inline bool error_absorb(GError **error, ErrorCode code)
+{
+    bool matches = error_is(*error, code);
+
+    if (matches)
+        g_clear_error(error);
+    return matches;
 }
 
 /* The message without its hint. */

@@ -73,7 +73,7 @@ void changes_lane_discard(ChangesLane *lane)
     reset_batch(lane);
     buffer_clear(&lane->chunk);
     json_array_clear(lane->files);
-    lane->chunk_limit = writer_chunk_bytes(lane->writer, TO_CHANGES_STORE);
+    lane->chunk_limit = lane->writer ? writer_chunk_bytes(lane->writer, TO_CHANGES_STORE) : BLOCK_FULL_BYTES;
     lane->unpacked_bytes = lane->changes = lane->committed_changes = lane->transactions = 0;
 }
 
@@ -119,6 +119,10 @@ bool changes_lane_end(ChangesLane *lane, size_t value_bytes, GError **error)
     if (++lane->batch_changes < BLOCK_FULL_ROWS &&
         lane->batch_bytes < MIN(BLOCK_FULL_BYTES, lane->chunk_limit))
         return true;
+    if (!lane->writer) {
+        reset_batch(lane);
+        return true;
+    }
     close_batch(lane);
     return lane->chunk.size < lane->chunk_limit || store_chunk(lane, error);
 }

@@ -6,6 +6,7 @@
 
 typedef struct ChangesLane ChangesLane;
 
+/* Without a writer, the lane only counts. */
 ChangesLane *changes_lane_new(Writer *writer);
 void changes_lane_free(ChangesLane *lane);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ChangesLane, changes_lane_free)

@@ -1,0 +1,29 @@
+/* What a command is made of. */
+#pragma once
+
+#include "cli/options.h"
+
+/* What a command has to say on standard output. */
+typedef struct {
+    json_t *json;  /* printed under --json */
+    GString *text; /* printed otherwise */
+} Outcome;
+
+typedef struct {
+    const char *name;      /* one word, or two */
+    const char *arguments; /* for the help, such as "STORE..."; NULL for none */
+    unsigned min_arguments;
+    unsigned max_arguments;
+    const char *summary; /* one line */
+    const char *details;
+    const char *example;
+    const OptionSpec *options[4]; /* lists, each ending in {0} */
+    bool streams_data;            /* it writes standard output itself */
+    /* Whatever it has put into the outcome is printed even if it fails. */
+    bool (*run)(const Options *options, Outcome *outcome, GError **error);
+} Command;
+
+/* Each ends in {0}. */
+extern const Command key_commands[];
+extern const Command agent_commands[];
+extern const Command loader_commands[];

@@ -1,0 +1,78 @@
+/* A database as it stood at one instant, read by several threads. Both sides scan tables through this. */
+#pragma once
+
+#include "base/cancel.h"
+#include "format/catalog.h"
+
+/* Where a scan puts its rows. */
+typedef struct RowSink RowSink;
+struct RowSink {
+    Block *block;
+    size_t block_bytes; /* the memory at which the block is full */
+    size_t held_bytes;
+    bool (*take)(RowSink *sink, GError **error); /* leaves the block empty */
+};
+
+/* After adding one cell to each column of sink->block. `value_bytes` is roughly what the values took. */
+static inline bool row_sink_end_row(RowSink *sink, size_t value_bytes, GError **error)
+{
+    sink->held_bytes += value_bytes + sink->block->width * CELL_MEMORY;
+    if (++sink->block->rows < BLOCK_FULL_ROWS && sink->held_bytes < sink->block_bytes)
+        return true;
+    sink->held_bytes = 0;
+    return sink->take(sink, error);
+}
+
+typedef struct Snapshot Snapshot;
+
+typedef struct {
+    /* Adds to `ranges` (strings, which it frees) `wanted` or fewer conditions that between them select each
+     * row once. Adding none means that the table is read whole. Not called while scans run. */
+    bool (*split)(Snapshot *snapshot, const Table *table, unsigned wanted, GPtrArray *ranges, GError **error);
+    /* Gives the sink every row in `range`, which is NULL for all. `reader` is the thread's own slot, NULL at
+     * first; no more are in use at once than the snapshot was opened for.
+     * ERROR_SNAPSHOT_LOST if the table was emptied or rewritten since the snapshot. */
+    bool (*scan)(Snapshot *snapshot, void **reader, const Table *table, const char *range, RowSink *sink,
+                 const Cancel *cancel, GError **error);
+    void (*release)(Snapshot *snapshot, void *reader);
+    /* The schema in outline, worded alike on every server version: an object of definitions by name, such as
+     * {"column shop.item.price": "numeric(8,2) not null"}. What the loader creates only when it finishes
+     * the target is left out unless `finished`; what it may leave behind is always left out. */
+    json_t *(*outline)(Snapshot *snapshot, bool finished, GError **error);
+    void (*free)(Snapshot *snapshot);
+} SnapshotOps;
+
+struct Snapshot {
+    const SnapshotOps *ops;
+    char *position; /* in the source's log; NULL if it is tied to none. snapshot_free() releases it. */
+};
+
+void snapshot_free(Snapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
+
+/* What becomes of the rows. `local` is a thread's own state. */
+typedef struct {
+    /* Optional. Before any of the table's rows. */
+    void (*expect)(void *context, const Table *table, unsigned parts);
+    /* May lower *block_bytes. */
+    void *(*enter)(void *context, size_t *block_bytes);
+    /* May spend the block. */
+    bool (*take)(void *context, void *local, const Table *table, Block *block, GError **error);
+    void (*end_part)(void *context, void *local, const Table *table);
+    bool (*leave)(void *context, void *local, GError **error);
+} ScanConsumer;
+
+typedef struct {
+    const char *activity; /* for the progress bar */
+    unsigned jobs;
+    Cancel *cancel; /* requested if the scan fails */
+} ScanOptions;
+
+typedef struct Scan Scan;
+
+/* Reads the tables in the background, largest parts first. Borrows everything. */
+Scan *scan_start(Snapshot *snapshot, const GPtrArray *tables, const ScanConsumer *consumer, void *context,
+                 const ScanOptions *options, GError **error);
+bool scan_is_done(Scan *scan);
+/* Waits for the end and frees the scan. */
+bool scan_finish(Scan *scan, GError **error);

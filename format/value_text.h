@@ -1,0 +1,20 @@
+/* Values as text: ISO 8601 with a space, "infinity", "NaN", and " BC" behind a year before 1. */
+#pragma once
+
+#include "format/catalog.h"
+
+/* For a number type. Floats read back to the same bits; instants end in +00. */
+void number_put_text(Buffer *out, ValueType type, unsigned scale, int64_t number);
+/* The reverse. False if the text is no such value, or the value does not fit. */
+bool number_from_text(Span text, ValueType type, unsigned scale, int64_t *number);
+
+/* A cell that holds a value, of any type. Bytes and geometry are \x and hexadecimal digits. */
+void value_put_text(Buffer *out, const Field *field, const Column *column, size_t row);
+
+/* In the proleptic Gregorian calendar, with a year 0. */
+int64_t days_from_date(int64_t year, int month, int day);
+void date_from_days(int64_t days, int64_t *year, int *month, int *day);
+
+#define MICROSECONDS_PER_DAY INT64_C(86400000000)
+/* From 1970 to 2000. */
+#define EPOCH_UNIX_SECONDS INT64_C(946684800)

@@ -1,0 +1,102 @@
+/* What the agent needs of a database engine. Ordering, resuming and retrying are done above this.
+ *
+ * A position is the engine's text for a point between two transactions in its log, with whatever
+ * it takes to tell that log from another. Positions appear in manifests, so they hold no name. */
+#pragma once
+
+#include "database/snapshot.h"
+#include "stream/changes_lane.h"
+
+typedef enum { MODE_FULL_LOAD_AND_CDC, MODE_FULL_LOAD, MODE_CDC } Mode;
+
+typedef struct {
+    const char *url;
+    const char *name;           /* of the migration; NULL for the database's */
+    const char *pg_dump;        /* optional */
+    const char *start_position; /* optional, with MODE_CDC */
+    const char *slot;           /* optional, with start_position */
+    const char *publication;    /* optional, with start_position */
+    bool stream_keyless;
+} SourceOptions;
+
+typedef struct Source Source;
+typedef struct Capture Capture;
+
+typedef struct {
+    /* Adds whole transactions to the lane, and returns between two: once `wait_ms` have passed, or the lane
+     * is large, or it has given all that lies before `until` (optional) and nothing after, which sets
+     * *reached. After a failure the capture is good only for closing. A change that does not fit the
+     * catalog, a gap in the log and anything not understood are failures. */
+    bool (*read)(Capture *capture, const char *until, unsigned wait_ms, bool *reached, GError **error);
+    /* Where a new capture would go on after what has been read. */
+    char *(*position)(Capture *capture);
+    /* Optional. Lets the source release its log before that position. */
+    bool (*confirm)(Capture *capture, const char *position, GError **error);
+    void (*close)(Capture *capture);
+} CaptureOps;
+
+struct Capture {
+    const CaptureOps *ops;
+};
+
+typedef enum {
+    SNAPSHOT_PLAIN, /* needs no position, and leaves nothing on the source */
+    SNAPSHOT_FIRST, /* the log is kept from its position on. With a start position, it has that one. */
+    SNAPSHOT_LATER,
+} SnapshotKind;
+
+typedef struct {
+    const char *engine;
+    /* Before a new migration: fails if the server, the user or a leftover of this name is in the way. */
+    bool (*check)(Source *source, Mode mode, GError **error);
+    /* Optional. Sets the source up for capture. Safe to repeat. Whatever cleanup must undo goes into
+     * source->state, and through source->save(), before it is done. */
+    bool (*prepare)(Source *source, GError **error);
+    /* Borrows `cancel`, which ends the snapshot's own waits. */
+    Snapshot *(*snapshot)(Source *source, SnapshotKind kind, unsigned readers, const Cancel *cancel,
+                          GError **error);
+    /* Table ids, and a table's JSON apart from its size, stay the same until its schema changes.
+     * `known` is the migration's catalog if it has one, without DDL. */
+    Catalog *(*read_catalog)(Source *source, Snapshot *snapshot, const Catalog *known, GError **error);
+    /* Cheap: text that changes whenever the schema does, and seldom otherwise. */
+    char *(*schema_stamp)(Source *source, GError **error);
+    /* Sets *who if a session of another program has waited `waited_ms` for one of ours. Called from
+     * a thread of its own, so it uses a connection of its own. */
+    bool (*find_blocked)(Source *source, unsigned waited_ms, char **who, GError **error);
+
+    /* A position after every transaction that has committed, and which the log is sure to reach. */
+    char *(*now)(Source *source, GError **error);
+    /* Borrows the catalog and the lane. Fails if the log no longer holds `position`. */
+    Capture *(*capture)(Source *source, const Catalog *catalog, const char *position, ChangesLane *lane,
+                        GError **error);
+
+    /* The next values of sequences and counters, for TargetOps.set_counters(). */
+    json_t *(*read_counters)(Source *source, const Catalog *catalog, GError **error);
+    /* Adds a description of each other session or prepared transaction: to `writing` if it has
+     * uncommitted writes, else to `connected`. */
+    bool (*list_sessions)(Source *source, GPtrArray *writing, GPtrArray *connected, GError **error);
+    /* Makes the source read-only and ends its writers. Returns the SQL that lifts this. */
+    char *(*fence)(Source *source, GError **error);
+    /* {"keeps": a phrase for what holds the log, "retained_bytes", "log_bytes": a counter of log written,
+     * "lost": why capture cannot go on}, each optional. `position` is NULL before the first snapshot. */
+    json_t *(*describe_log)(Source *source, const char *position, GError **error);
+    /* Optional. Undoes prepare() and the first snapshot. Safe to repeat. */
+    bool (*clean_up)(Source *source, GError **error);
+    /* Releases the driver's own struct; source_free() sees to the members of Source. */
+    void (*free)(Source *source);
+} SourceOps;
+
+struct Source {
+    const SourceOps *ops;
+    char *name; /* of the migration: the option, or else the database's */
+    /* Set by the agent before it calls anything. The state is the driver's to fill, and is kept in the
+     * ledger. It starts as an empty object. */
+    json_t *state;
+    bool (*save)(void *context, GError **error);
+    void *context;
+};
+
+/* Connects. Borrows the options. */
+Source *source_open(const SourceOptions *options, GError **error);
+void source_free(Source *source);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
