@@ -9,7 +9,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := glib-2.0 jansson libcrypto libzstd libxxhash libpq sqlite3 libcurl libarchive libisal
+PACKAGES := glib-2.0 jansson libcrypto libzstd libxxhash libpq libmariadb sqlite3 libcurl libarchive libisal
 FOLDERS := base format device stream database local-agent remote-loader
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
@@ -60,7 +60,7 @@ demo:
 	@scripts/demo $(ENGINE)
 
 bench bench-long:
-	+@$(call prepare,servers versions,all)
+	+@$(call prepare,servers versions peers,all)
 	@bench/run $(if $(filter bench-long,$@),--long) '$(value ONLY)'
 
 lint:

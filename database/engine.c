@@ -6,6 +6,8 @@ static const struct {
 } schemes[] = {
     {"postgresql://", ENGINE_POSTGRES},
     {"postgres://", ENGINE_POSTGRES},
+    {"mysql://", ENGINE_MYSQL},
+    {"mariadb://", ENGINE_MYSQL},
 };
 
 bool engine_of_url(const char *url, const char *option, Engine *engine, GError **error)
@@ -16,5 +18,6 @@ bool engine_of_url(const char *url, const char *option, Engine *engine, GError *
             return true;
     }
     error_set(error, ERROR_USAGE, "%s is not a database URL", option);
-    return fail_hint(error, "Write it as postgresql://user@host:port/database.");
+    return fail_hint(error,
+                     "Write it as postgresql://user@host:port/database or mysql://user@host:port/database.");
 }

@@ -41,6 +41,26 @@ void date_from_days(int64_t days, int64_t *year, int *month, int *day)
     *year += *month < 3;
 }
 
+int64_t days_from_any_date(int64_t year, int month, int day)
+{
+    bool real = year && month && day &&
+                (day <= 28 || day <= g_date_get_days_in_month((GDateMonth)month, (GDateYear)year));
+
+    return real ? days_from_date(year, month, day) : INVALID_DAYS_START + (year * 13 + month) * 32 + day;
+}
+
+void any_date_from_days(int64_t days, int64_t *year, int *month, int *day)
+{
+    if (!days_are_invalid(days)) {
+        date_from_days(days, year, month, day);
+        return;
+    }
+    days -= INVALID_DAYS_START;
+    *year = days / 32 / 13;
+    *month = (int)(days / 32 % 13);
+    *day = (int)(days % 32);
+}
+
 static void put_digits(Buffer *out, uint64_t value, unsigned at_least)
 {
     char digits[20];
@@ -108,9 +128,11 @@ static void put_moment(Buffer *out, ValueType type, int64_t number)
     int64_t year = 0;
     int month = 0;
     int day = 0;
-    date_from_days(type == TYPE_DATE ? number : floor_divide(number, MICROSECONDS_PER_DAY), &year, &month,
-                   &day);
-    put_digits(out, (uint64_t)(year > 0 ? year : 1 - year), 4);
+    int64_t days = type == TYPE_DATE ? number : floor_divide(number, MICROSECONDS_PER_DAY);
+    any_date_from_days(days, &year, &month, &day);
+
+    bool before_christ = year <= 0 && !days_are_invalid(days);
+    put_digits(out, (uint64_t)(before_christ ? 1 - year : year), 4);
     buffer_put_u8(out, '-');
     put_digits(out, (uint64_t)month, 2);
     buffer_put_u8(out, '-');
@@ -121,7 +143,7 @@ static void put_moment(Buffer *out, ValueType type, int64_t number)
     }
     if (type == TYPE_INSTANT)
         buffer_put_string(out, "+00");
-    if (year <= 0)
+    if (before_christ)
         buffer_put_string(out, " BC");
 }
 
@@ -255,7 +277,9 @@ static int64_t take_moment(Cursor *in, ValueType type)
     if (type == TYPE_INSTANT)
         expect_word(in, "+00");
 
-    int64_t number = days_from_date(take_word(in, " BC") ? 1 - year : year, month, day);
+    int64_t number = take_word(in, " BC") ? days_from_date(1 - year, month, day)
+                     : year <= 9999       ? days_from_any_date(year, month, day)
+                                          : days_from_date(year, month, day);
     if (type != TYPE_DATE)
         in->failed |= __builtin_mul_overflow(number, MICROSECONDS_PER_DAY, &number) ||
                       __builtin_add_overflow(number, time, &number);

@@ -1,0 +1,45 @@
+/* Reads what a database consists of: the connection's, or without one all user databases.
+ *
+ * Catalog.engine is "mysql" for both servers, and its charset "UTF-8". Its database is "" for all of them.
+ * Catalog.native: {"mariadb": bool, "version": number, "databases": [names], "lower_case_names": bool}.
+ *
+ * A table's id is a hash of its names, or the one it has in `known`. Its key is the primary key, or else the
+ * first unique key without NULLs. For its fields see values.h. Table.native:
+ *
+ *   "engine"         such as "InnoDB". "transactional" is true for that one.
+ *   "columns"        every column that the server shows, in stored order, invisible and generated ones too:
+ *                    {"name", "field": index} or, for one that does not travel, {"name", "generated":
+ * "virtual" or "stored"} and the members of Field.native "hidden_columns" how many more the server keeps
+ * behind those, for long unique keys and key expressions "versioned"      true for MariaDB's system
+ * versioning. Such a table is copied with its history and is not streamed. Its period's columns are fields,
+ * whether or not the server shows them. "foreign_keys"   [{"name", "columns": [names], "parent_schema",
+ * "parent_name", "parent_columns": [names], "on_delete", "on_update"}]. An action is "CASCADE", "SET NULL" or
+ * "RESTRICT". "cascades"       the foreign keys of the catalog's tables that act when this one changes:
+ * [{"child": id, "columns": [the child's names], "fields": [indexes, in this table], "on_delete",
+ *                    "on_update"}]. Absent if there are none.
+ *
+ * Tables that are not transactional have why_not_streamed. MariaDB's sequences, and tables whose engine keeps
+ * no rows of its own, are objects and not tables. AUTO_INCREMENT values are counters, and not in the DDL. */
+#pragma once
+
+#include "database/mysql/connection.h"
+#include "format/catalog.h"
+
+/* The loader's own table and, where the target's URL names no database, the database that holds it. */
+#define MYSQL_CONTROL_TABLE "_dbferry_control"
+#define MYSQL_CONTROL_DATABASE "_dbferry"
+
+/* The names of the databases that the connection stands for. */
+GPtrArray *mysql_list_databases(MysqlConnection *connection, GError **error);
+/* Their tables that hold rows, each as `schema`.`name`, for LOCK TABLES. */
+GPtrArray *mysql_list_tables(MysqlConnection *connection, GError **error);
+
+/* Inside a snapshot it touches each table first, so that DDL waits until the snapshot ends, and fails with
+ * ERROR_SNAPSHOT_LOST if some has come in between. `known` may be NULL. With `for_capture`, a foreign key
+ * that cascades from a table outside the catalog is refused. */
+Catalog *mysql_read_catalog(MysqlConnection *connection, const Catalog *known, bool for_capture,
+                            GError **error);
+/* For SourceOps.schema_stamp(). */
+char *mysql_schema_stamp(MysqlConnection *connection, GError **error);
+/* For SourceOps.read_counters(): [{"schema", "name", "next": digits}], and for a sequence also "round". */
+json_t *mysql_read_counters(MysqlConnection *connection, const Catalog *catalog, GError **error);

@@ -1,0 +1,12 @@
+/* A Snapshot over connections whose transactions all see the same instant. */
+#pragma once
+
+#include "database/mysql/connection.h"
+#include "database/snapshot.h"
+
+/* Takes the array, which frees its connections: one for each reader, with its transaction begun. The caller
+ * sets the position. `origin` is NULL on the source. On a target it is the source's catalog, borrowed, whose
+ * one database goes by the connections' name for it. */
+Snapshot *mysql_snapshot_new(GPtrArray *connections, const Catalog *origin);
+/* Its first connection, for use while no scan runs. */
+MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot);
