@@ -33,6 +33,24 @@ static inline void json_add_int(json_t *object, const char *key, int64_t amount)
     json_set_int(object, key, json_get_int(object, key) + amount);
 }
 
+/* A number as an object's key. */
+typedef struct {
+    char text[12];
+} IdText;
+
+static inline IdText id_text(uint32_t id)
+{
+    IdText key;
+
+    g_snprintf(key.text, sizeof key.text, "%u", id);
+    return key;
+}
+
+static inline uint32_t id_from_text(const char *text)
+{
+    return (uint32_t)g_ascii_strtoull(text, NULL, 10);
+}
+
 /* Names and DDL are bytes in the database's own encoding, which a JSON string cannot always hold.
  * Those that are not UTF-8 become {"hex": ...}. NULL stays NULL, both ways. */
 json_t *json_from_raw(const char *raw);

@@ -23,6 +23,10 @@ static inline bool row_sink_end_row(RowSink *sink, size_t value_bytes, GError **
     return sink->take(sink, error);
 }
 
+#define OUTLINE_OPTIONAL "present"
+/* Starts the name of an entry that says that a constraint is known to hold for all rows. */
+#define OUTLINE_VALIDATED "validated constraint "
+
 typedef struct Snapshot Snapshot;
 
 typedef struct {
@@ -37,7 +41,8 @@ typedef struct {
     void (*release)(Snapshot *snapshot, void *reader);
     /* The schema in outline, worded alike on every server version: an object of definitions by name, such as
      * {"column shop.item.price": "numeric(8,2) not null"}. What the loader creates only when it finishes
-     * the target is left out unless `finished`; what it may leave behind is always left out. */
+     * the target is left out unless `finished`; what it may leave behind is left out, or defined as
+     * OUTLINE_OPTIONAL and named by one word and the start of its Object's name. */
     json_t *(*outline)(Snapshot *snapshot, bool finished, GError **error);
     void (*free)(Snapshot *snapshot);
 } SnapshotOps;
@@ -74,5 +79,6 @@ typedef struct Scan Scan;
 Scan *scan_start(Snapshot *snapshot, const GPtrArray *tables, const ScanConsumer *consumer, void *context,
                  const ScanOptions *options, GError **error);
 bool scan_is_done(Scan *scan);
-/* Waits for the end and frees the scan. */
+/* Waits for the end and frees the scan. A table that the snapshot has lost stops no other: its part does not
+ * end, and this fails with ERROR_SNAPSHOT_LOST. */
 bool scan_finish(Scan *scan, GError **error);

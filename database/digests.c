@@ -1,0 +1,73 @@
+#include "database/digests.h"
+
+/* Digests are kept packed, since there may be thousands of small tables. */
+struct DigestSet {
+    GMutex lock;
+    json_t *digests;
+};
+
+DigestSet *digest_set_new(void)
+{
+    DigestSet *set = g_new0(DigestSet, 1);
+
+    g_mutex_init(&set->lock);
+    set->digests = json_object();
+    return set;
+}
+
+void digest_set_absorb(DigestSet *set, const Table *table, Digest *part)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&set->lock);
+    IdText id = id_text(table->id);
+    const json_t *earlier = json_object_get(set->digests, id.text);
+
+    if (earlier)
+        digest_add_json(part, earlier, 1, NULL);
+    json_object_set_new(set->digests, id.text, digest_to_json(part));
+    *part = (Digest){0};
+}
+
+json_t *digest_set_finish(DigestSet *set)
+{
+    json_t *digests = set->digests;
+
+    g_mutex_clear(&set->lock);
+    g_free(set);
+    return digests;
+}
+
+static void *enter(void *context G_GNUC_UNUSED, size_t *block_bytes)
+{
+    *block_bytes = 256 << 10; /* stays in the cache */
+    return g_new0(Digest, 1);
+}
+
+static bool take(void *context G_GNUC_UNUSED, void *local, const Table *table, Block *block,
+                 GError **error G_GNUC_UNUSED)
+{
+    digest_add_block(local, table, block);
+    return true;
+}
+
+static void end_part(void *context, void *local, const Table *table)
+{
+    digest_set_absorb(context, table, local);
+}
+
+static bool leave(void *context G_GNUC_UNUSED, void *local, GError **error G_GNUC_UNUSED)
+{
+    g_free(local);
+    return true;
+}
+
+json_t *snapshot_digests(Snapshot *snapshot, const GPtrArray *tables, const ScanOptions *options,
+                         GError **error)
+{
+    static const ScanConsumer consumer = {.enter = enter, .take = take, .end_part = end_part, .leave = leave};
+    DigestSet *set = digest_set_new();
+    Scan *scan = scan_start(snapshot, tables, &consumer, set, options, error);
+    bool scanned = scan && scan_finish(scan, error);
+    g_autoptr(json_t) digests = digest_set_finish(set);
+
+    return scanned ? g_steal_pointer(&digests) : NULL;
+}

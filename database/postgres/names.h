@@ -1,0 +1,18 @@
+/* What dbferry puts into a PostgreSQL database, and how to tell it from the user's own objects. */
+#pragma once
+
+#define CONTROL_SCHEMA "dbferry"
+#define OWN_PREFIX "dbferry_"
+#define GUARD_PREFIX "dbferry_guard_"
+
+/* Large objects wait in this table of the control schema until the target is finished. */
+#define LARGE_OBJECT_TABLE "large_object"
+
+/* Conditions for catalog queries, without a % sign. `n` is the object's pg_namespace row. */
+#define IN_USER_SCHEMA "n.nspname !~ '^(pg_|information_schema$|" CONTROL_SCHEMA "$|" GUARD_PREFIX ")'"
+#define IN_EXTENSION(catalog, oid)                                                                           \
+    "EXISTS (SELECT FROM pg_depend WHERE classid = '" catalog "'::regclass AND objid = " oid                 \
+    " AND deptype = 'e')"
+/* The relation `c` belongs to no extension, or its extension says that its contents are the user's. */
+#define HOLDS_USER_DATA                                                                                      \
+    "(NOT " IN_EXTENSION("pg_class", "c.oid") " OR c.oid IN (SELECT unnest(extconfig) FROM pg_extension))"

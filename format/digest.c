@@ -1,0 +1,269 @@
+#include "format/digest.h"
+
+#include "format/value_text.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    CELL_COUNT = SKETCH_PARTS * SKETCH_PART_CELLS,
+    CELL_WORDS = sizeof(SketchCell) / sizeof(uint64_t),
+    KEY_BYTES_KEPT = SKETCH_KEY_WORDS * sizeof(uint64_t),
+};
+
+/* The last step of SplitMix64. Being far from linear, it tells one row in a cell from a sum of several. */
+static uint64_t check_of(uint64_t hash)
+{
+    hash = (hash ^ hash >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    hash = (hash ^ hash >> 27) * UINT64_C(0x94d049bb133111eb);
+    return hash ^ hash >> 31;
+}
+
+static void add_to_cell(SketchCell *cell, const SketchCell *item, uint64_t factor)
+{
+    cell->count += item->count * factor;
+    cell->hash += item->hash * factor;
+    cell->check += item->check * factor;
+    for (size_t i = 0; i < SKETCH_KEY_WORDS; i++)
+        cell->key[i] += item->key[i] * factor;
+}
+
+static inline void add_item(Digest *digest, const SketchCell *item, uint64_t factor)
+{
+    for (size_t part = 0; part < SKETCH_PARTS; part++)
+        add_to_cell(&digest->cells[part * SKETCH_PART_CELLS + (item->hash >> 16 * part) % SKETCH_PART_CELLS],
+                    item, factor);
+}
+
+static size_t key_width(const Table *table)
+{
+    return table->key->len ? table->key->len : table->fields->len;
+}
+
+static unsigned key_field(const Table *table, size_t index)
+{
+    return table->key->len ? table_key_field(table, index) : (unsigned)index;
+}
+
+/* Short, so that the sums stay small. Whatever does not fit is cut off. */
+static void pack_key(const Table *table, const Column *image, size_t row, Buffer *scratch, uint64_t *words)
+{
+    scratch->size = 0;
+    for (size_t i = 0; i < key_width(table) && scratch->size < KEY_BYTES_KEPT; i++) {
+        const Column *column = &image[key_field(table, i)];
+        bool present = column->states[row] == CELL_VALUE;
+        buffer_put_u8(scratch, present);
+        if (present && type_is_number(column->type)) {
+            buffer_put_varint(scratch,
+                              (uint64_t)column->numbers[row] << 1 ^ (uint64_t)(column->numbers[row] >> 63));
+        } else if (present) {
+            Span bytes = column_bytes(column, row);
+            buffer_put_varint(scratch, bytes.size);
+            buffer_put(scratch, bytes.data, MIN(bytes.size, KEY_BYTES_KEPT));
+        }
+    }
+    memset(buffer_room(scratch, KEY_BYTES_KEPT), 0, KEY_BYTES_KEPT);
+    memcpy(words, scratch->data, KEY_BYTES_KEPT);
+    for (size_t i = 0; i < SKETCH_KEY_WORDS; i++)
+        words[i] = le64toh(words[i]);
+}
+
+void digest_add_block(Digest *digest, const Table *table, const Block *block)
+{
+    g_auto(Buffer) scratch = {0};
+
+    for (size_t row = 0; row < block->rows; row++) {
+        scratch.size = 0;
+        for (size_t i = 0; i < block->width; i++)
+            column_put_canonical(&block->columns[i], row, &scratch);
+
+        XXH128_hash_t hash = XXH3_128bits(scratch.data, scratch.size);
+        SketchCell item = {1, hash.low64, check_of(hash.low64), {0}};
+        pack_key(table, block->columns, row, &scratch, item.key);
+        add_item(digest, &item, 1);
+        digest->sum[0] += hash.low64;
+        digest->sum[1] += hash.high64;
+    }
+    digest->rows += block->rows;
+}
+
+static bool cell_is_empty(const SketchCell *cell)
+{
+    return memcmp(cell, &(SketchCell){0}, sizeof *cell) == 0;
+}
+
+json_t *digest_to_json(const Digest *digest)
+{
+    g_auto(Buffer) packed = {0};
+    char sum[33];
+
+    for (size_t i = 0; i < CELL_COUNT; i++) {
+        uint64_t words[CELL_WORDS];
+        size_t used = CELL_WORDS;
+        if (cell_is_empty(&digest->cells[i]))
+            continue;
+        memcpy(words, &digest->cells[i], sizeof words);
+        while (used && !words[used - 1])
+            used--;
+        buffer_put_varint(&packed, i);
+        buffer_put_varint(&packed, used);
+        for (size_t word = 0; word < used; word++)
+            buffer_put_varint(&packed, words[word]);
+    }
+
+    g_autofree char *sketch = g_base64_encode(packed.data, packed.size);
+    g_snprintf(sum, sizeof sum, "%016" G_GINT64_MODIFIER "x%016" G_GINT64_MODIFIER "x", digest->sum[0],
+               digest->sum[1]);
+    return json_pack("{sI ss ss}", "rows", (json_int_t)digest->rows, "sum", sum, "sketch", sketch);
+}
+
+bool digest_add_json(Digest *digest, const json_t *json, int sign, GError **error)
+{
+    const char *sum = json_get_string(json, "sum");
+    const char *sketch = json_get_string(json, "sketch");
+    uint64_t factor = (uint64_t)(int64_t)sign;
+    uint8_t sums[sizeof digest->sum];
+    size_t size = 0;
+
+    if (!sum || !sketch || strlen(sum) != 2 * sizeof sums || !hex_decode(span_of_string(sum), sums))
+        return fail(error, ERROR_DAMAGED, "a digest is malformed");
+    digest->rows += (uint64_t)json_get_int(json, "rows") * factor;
+    digest->sum[0] += load_be64(sums) * factor;
+    digest->sum[1] += load_be64(sums + sizeof(uint64_t)) * factor;
+
+    g_autofree uint8_t *packed = g_base64_decode(sketch, &size);
+    for (Cursor in = cursor_over((Span){packed, size}); in.left;) {
+        uint64_t index = cursor_varint(&in);
+        uint64_t used = cursor_varint(&in);
+        uint64_t words[CELL_WORDS] = {0};
+        SketchCell cell;
+        for (size_t word = 0; word < MIN(used, CELL_WORDS); word++)
+            words[word] = cursor_varint(&in);
+        if (in.failed || index >= CELL_COUNT || used > CELL_WORDS)
+            return fail(error, ERROR_DAMAGED, "a digest's sketch is malformed");
+        memcpy(&cell, words, sizeof cell);
+        add_to_cell(&digest->cells[index], &cell, factor);
+    }
+    return true;
+}
+
+/* Sets in->failed if the value was cut off. */
+static void put_key_value(Cursor *in, const Field *field, Buffer *out)
+{
+    Column column = {.type = field->type};
+    bool present = cursor_u8(in);
+    uint64_t number = present ? cursor_varint(in) : 0;
+
+    if (in->failed)
+        return;
+    if (!present) {
+        buffer_put_string(out, "NULL");
+        return;
+    }
+    if (type_is_number(field->type)) {
+        column_add_number(&column, (int64_t)(number >> 1 ^ (0 - (number & 1))));
+    } else {
+        bool cut = number > in->left;
+        column_add_bytes(&column, cursor_take(in, MIN(number, in->left)));
+        in->failed = cut;
+    }
+    value_put_text(out, field, &column, 0);
+    column_clear(&column);
+}
+
+static char *key_text(const Table *table, const uint64_t *words)
+{
+    uint64_t stored[SKETCH_KEY_WORDS];
+    Cursor in = cursor_over((Span){(const uint8_t *)stored, sizeof stored});
+    g_auto(Buffer) text = {0};
+
+    for (size_t i = 0; i < SKETCH_KEY_WORDS; i++)
+        stored[i] = htole64(words[i]);
+    for (size_t i = 0; i < key_width(table) && !in.failed; i++) {
+        const Field *field = table_field(table, key_field(table, i));
+        buffer_put_string(&text, i ? ", " : "");
+        buffer_put_string(&text, field->name);
+        buffer_put_u8(&text, '=');
+        put_key_value(&in, field, &text);
+    }
+    buffer_put_string(&text, in.failed ? "..." : "");
+    return text.size ? g_utf8_make_valid((const char *)text.data, (gssize)text.size) : g_strdup("");
+}
+
+char *row_key_text(const Table *table, const Column *image, size_t row)
+{
+    g_auto(Buffer) scratch = {0};
+    uint64_t words[SKETCH_KEY_WORDS];
+
+    pack_key(table, image, row, &scratch, words);
+    return key_text(table, words);
+}
+
+/* Each differing row adds 1 or -1 to one cell of every part, so the counts' variance tells how many there
+ * are. */
+static int64_t estimate_rows(const Digest *difference)
+{
+    double net = (double)(int64_t)difference->rows;
+    double spread = 0;
+
+    for (size_t i = 0; i < CELL_COUNT; i++) {
+        double deviation = (double)(int64_t)difference->cells[i].count - net / SKETCH_PART_CELLS;
+        spread += deviation * deviation / SKETCH_PARTS;
+    }
+    /* A changed row is there twice, with both signs. */
+    return (int64_t)MAX(ABS(net), (spread + ABS(net)) / 2);
+}
+
+/* Takes out rows that are alone in a cell, which leaves others alone in theirs. */
+static bool peel(Digest *difference, const Table *table, GPtrArray *missing, GPtrArray *extra)
+{
+    bool all_empty = false;
+
+    for (bool progress = true; progress && missing->len + extra->len <= CELL_COUNT;) {
+        progress = false;
+        all_empty = true;
+        for (size_t i = 0; i < CELL_COUNT; i++) {
+            uint64_t sign = difference->cells[i].count;
+            SketchCell item = {0};
+            all_empty &= cell_is_empty(&difference->cells[i]);
+            add_to_cell(&item, &difference->cells[i], sign);
+            if ((sign != 1 && sign != UINT64_MAX) || item.check != check_of(item.hash))
+                continue;
+            g_ptr_array_add(sign == 1 ? missing : extra, key_text(table, item.key));
+            add_item(difference, &item, 0 - sign);
+            progress = true;
+        }
+    }
+    return all_empty;
+}
+
+static int in_natural_order(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+json_t *digest_differences(Digest *difference, const Table *table)
+{
+    g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) extra = g_ptr_array_new_with_free_func(g_free);
+    int64_t estimate = estimate_rows(difference);
+
+    if (!difference->rows && !difference->sum[0] && !difference->sum[1])
+        return NULL;
+    if (!peel(difference, table, missing, extra))
+        return json_pack("{sI}", "estimate", (json_int_t)MAX(estimate, 1));
+
+    json_t *found = json_pack("{s[] s[] s[]}", "missing", "extra", "changed");
+    g_ptr_array_sort(missing, in_natural_order);
+    g_ptr_array_sort(extra, in_natural_order);
+    FOR_EACH (char, key, missing) {
+        guint twin = 0;
+        bool changed = table->key->len && g_ptr_array_find_with_equal_func(extra, key, g_str_equal, &twin);
+        if (changed)
+            g_ptr_array_remove_index(extra, twin);
+        json_array_append_new(json_object_get(found, changed ? "changed" : "missing"), json_string(key));
+    }
+    FOR_EACH (char, key, extra)
+        json_array_append_new(json_object_get(found, "extra"), json_string(key));
+    return found;
+}
