@@ -48,6 +48,22 @@ bool twins_put(Device *device, const char *folder, const char *stem, GBytes *fil
     return true;
 }
 
+bool twins_exist(Device *device, const char *folder, const char *stem, bool *found, GError **error)
+{
+    *found = false;
+    for (unsigned twin = 0; twin < TWINS && !*found; twin++) {
+        g_autofree char *path = twin_path(folder, stem, twin);
+        if (!device_exists(device, path, found, error))
+            return false;
+    }
+    return true;
+}
+
+uint64_t link_of_file(const char *name)
+{
+    return g_str_has_prefix(name, "changes/") ? g_ascii_strtoull(strrchr(name, '/') + 1, NULL, 10) : 0;
+}
+
 char *migration_name_tag(const char *migration, const char *name)
 {
     return g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)migration, strlen(migration), name,

@@ -12,6 +12,7 @@ enum {
     MIGRATION_ID_DIGITS = 16,
     CHANGES_VOLUME = 0, /* the number of a store that --changes-to names; devices count from 1 */
     TWINS = 2,
+    MAX_NOTE_BYTES = 16 << 20, /* of the unsigned files: the packing slip and the pruning marker */
 };
 
 typedef enum { LANE_ROWS, LANE_CHANGES, LANE_COUNT } Lane;
@@ -26,6 +27,11 @@ bool volume_folder_parse(const char *folder, char migration[MIGRATION_ID_DIGITS 
 char *manifest_stem(Lane lane, uint64_t number);
 char *twin_path(const char *folder, const char *stem, unsigned twin);
 bool twins_put(Device *device, const char *folder, const char *stem, GBytes *file, GError **error);
+/* Whether either twin is there. */
+bool twins_exist(Device *device, const char *folder, const char *stem, bool *found, GError **error);
+
+/* The link that a file of the changes lane was written for, which its name gives. 0 for any other file. */
+uint64_t link_of_file(const char *name);
 
 /* Lets --name find a migration without the store showing the name. */
 char *migration_name_tag(const char *migration, const char *name);
@@ -43,5 +49,11 @@ void file_entry_free(FileEntry *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileEntry, file_entry_free)
 /* The FileEntries in the member `key` of a manifest. Fails with ERROR_DAMAGED. */
 GPtrArray *file_entries_from_json(const json_t *object, const char *key, GError **error);
+/* Whether a read failed because of the file, and not because of its store. */
+static inline bool error_is_loss(const GError *failure)
+{
+    return error_is(failure, ERROR_NOT_FOUND) || error_is(failure, ERROR_DAMAGED);
+}
+
 /* Reads the file and checks its size and hash: ERROR_NOT_FOUND or ERROR_DAMAGED. */
 GBytes *file_entry_read(Device *device, const char *folder, const FileEntry *file, GError **error);

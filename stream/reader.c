@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-enum { MAX_MARKER_BYTES = 16 << 20 };
-
 static void volume_free(Volume *volume)
 {
     if (!volume)
@@ -25,6 +23,7 @@ static Stream *stream_new(GPtrArray *devices, const Keys *keys, const char *migr
     stream->devices = g_ptr_array_copy(devices, NULL, NULL);
     g_ptr_array_set_free_func(stream->devices, NULL);
     stream->volumes = g_ptr_array_new_with_free_func((GDestroyNotify)volume_free);
+    stream->aside_volumes = g_ptr_array_new_with_free_func((GDestroyNotify)volume_free);
     g_mutex_init(&stream->lock);
     return stream;
 }
@@ -36,20 +35,10 @@ void stream_free(Stream *stream)
     stream_forget_inventories(stream);
     g_ptr_array_unref(stream->devices);
     g_ptr_array_unref(stream->volumes);
+    g_ptr_array_unref(stream->aside_volumes);
+    device_free(stream->aside);
     g_mutex_clear(&stream->lock);
     g_free(stream);
-}
-
-static json_t *read_pruned_marker(const Volume *volume)
-{
-    json_t *marker = NULL;
-
-    for (unsigned twin = 0; twin < TWINS && !marker; twin++) {
-        g_autofree char *path = twin_path(volume->folder, PRUNED_STEM, twin);
-        g_autoptr(GBytes) file = device_get(volume->device, path, MAX_MARKER_BYTES, NULL);
-        marker = file ? json_from_span(span_of_bytes(file), NULL) : NULL;
-    }
-    return marker;
 }
 
 /* A store that is not there yet has no folders. */
@@ -77,7 +66,7 @@ static bool add_volume(Stream *stream, GPtrArray *volumes, Device *device, const
     volume->number = number;
     volume->label = twins_read(stream, volume, LABEL_STEM, LABEL_STEM, number, &torn, &failure);
     if (torn || error_is(failure, ERROR_NOT_FOUND)) {
-        stream->unlabelled++; /* it is being started, or being copied here */
+        stream->unlabelled += device != stream->aside; /* it is being started, or being copied here */
         return true;
     }
     if (failure) {
@@ -86,7 +75,8 @@ static bool add_volume(Stream *stream, GPtrArray *volumes, Device *device, const
     }
     stream->signer = volume->label->signer;
     stream->has_signer = true;
-    volume->pruned = read_pruned_marker(volume);
+    if (!volume_read_marker(stream, volume, &volume->pruned, error))
+        return false;
     g_ptr_array_add(volumes, g_steal_pointer(&volume));
     return true;
 }
@@ -111,24 +101,38 @@ static bool same_volumes(const GPtrArray *before, const GPtrArray *now)
     return same;
 }
 
+static bool add_volumes(Stream *stream, GPtrArray *volumes, Device *device, GError **error)
+{
+    g_autoptr(GPtrArray) folders = list_folders(device, error);
+
+    if (!folders)
+        return false;
+    FOR_EACH (char, folder, folders) {
+        char migration[MIGRATION_ID_DIGITS + 1];
+        uint32_t number = 0;
+        if (volume_folder_parse(folder, migration, &number) && strcmp(migration, stream->migration) == 0 &&
+            !add_volume(stream, volumes, device, folder, number, error))
+            return false;
+    }
+    return true;
+}
+
+bool stream_add_aside(Stream *stream, const char *folder, GError **error)
+{
+    g_ptr_array_set_size(stream->aside_volumes, 0);
+    device_free(stream->aside);
+    stream->aside = device_open(folder, NULL, error);
+    return stream->aside && add_volumes(stream, stream->aside_volumes, stream->aside, error);
+}
+
 bool stream_refresh(Stream *stream, GError **error)
 {
     g_autoptr(GPtrArray) volumes = g_ptr_array_new_with_free_func((GDestroyNotify)volume_free);
 
     stream->unlabelled = 0;
-    FOR_EACH (Device, device, stream->devices) {
-        g_autoptr(GPtrArray) folders = list_folders(device, error);
-        if (!folders)
+    FOR_EACH (Device, device, stream->devices)
+        if (!add_volumes(stream, volumes, device, error))
             return false;
-        FOR_EACH (char, folder, folders) {
-            char migration[MIGRATION_ID_DIGITS + 1];
-            uint32_t number = 0;
-            if (volume_folder_parse(folder, migration, &number) &&
-                strcmp(migration, stream->migration) == 0 &&
-                !add_volume(stream, volumes, device, folder, number, error))
-                return false;
-        }
-    }
     g_ptr_array_sort(volumes, compare_volumes);
     if (same_volumes(stream->volumes, volumes)) {
         FOR_EACH (Volume, volume, volumes)

@@ -14,6 +14,16 @@ typedef struct {
     json_t *pruned; /* {"through", "hash", "kept"}, or NULL */
 } Volume;
 
+static inline uint64_t volume_tally(const Volume *volume, const char *key)
+{
+    return (uint64_t)json_get_int(volume->label->body, key);
+}
+
+static inline uint64_t volume_pruned_through(const Volume *volume)
+{
+    return (uint64_t)json_get_int(volume->pruned, "through");
+}
+
 typedef struct {
     GPtrArray *chunks;   /* the FileEntries that have arrived */
     json_t *declaration; /* {"rows", "chunks", "volumes"} once the copy is known to be complete, else NULL */
@@ -38,9 +48,12 @@ struct Stream {
     BadTwinFunc on_bad_twin;
     void *context;
 
+    Device *aside;            /* optional: see stream_add_aside() */
+    GPtrArray *aside_volumes; /* the parts of volumes that it holds */
+
     GMutex lock;
     GHashTable *copies; /* CopyListing by copy */
-    GHashTable *groups; /* ParityGroup by the hash of each member */
+    GHashTable *groups; /* ParityGroup by the hash of each member, and of the parity file */
     GPtrArray *owned;   /* arrays of FileEntries that the two above point into */
 };
 
@@ -62,6 +75,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stream, stream_free)
 
 /* Looks again which volumes are here. Volume pointers and listings from before are then stale. */
 bool stream_refresh(Stream *stream, GError **error);
+
+/* For devices that are mounted one after another. Copies the labels and the changes lane, from `first_link`
+ * on and still sealed, of the volumes that are here on a medium into a local folder, which it creates.
+ * Cheap to repeat. The stream then uses that folder. */
+bool stream_set_aside(Stream *stream, const char *folder, uint64_t first_link, GError **error);
+/* Uses such a folder, which need not exist, for links and their chunks. Its volumes do not count as here. */
+bool stream_add_aside(Stream *stream, const char *folder, GError **error);
 
 /* Manifest `number` of a lane on this volume. *manifest is NULL if the lane ends before it, or ends in a torn
  * one. ERROR_NOT_FOUND if it is known to exist and is not there. */
@@ -106,5 +126,8 @@ typedef struct {
 
 Manifest *twins_read(Stream *stream, const Volume *volume, const char *stem, const char *lane,
                      uint64_t number, bool *torn, GError **error);
+/* *marker is NULL if the volume was never pruned. */
+bool volume_read_marker(Stream *stream, const Volume *volume, json_t **marker, GError **error);
 const ParityGroup *stream_parity_group(const Stream *stream, const FileEntry *file);
+bool fail_forked(uint64_t number, GError **error);
 void stream_forget_inventories(Stream *stream);

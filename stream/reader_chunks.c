@@ -9,11 +9,6 @@
 
 #define COPY_AGAIN "Copy it again from the original store, then rerun the same command."
 
-static bool is_loss(const GError *failure)
-{
-    return error_is(failure, ERROR_NOT_FOUND) || error_is(failure, ERROR_DAMAGED);
-}
-
 typedef struct {
     Buffer sum;
     GString *losses; /* why each file that cannot be read cannot */
@@ -34,7 +29,7 @@ static bool take_out(Rebuild *rebuild, const Volume *volume, const FileEntry *fi
     g_autoptr(GError) failure = NULL;
     g_autoptr(GBytes) bytes = file_entry_read(volume->device, volume->folder, file, &failure);
 
-    if (is_loss(failure))
+    if (error_is_loss(failure))
         note_loss(rebuild, failure);
     else if (failure)
         g_propagate_error(error, g_steal_pointer(&failure));
@@ -49,10 +44,11 @@ static GBytes *solve_group(Stream *stream, const Volume *volume, const ParityGro
                            const FileEntry *file, Rebuild *rebuild, GError **error)
 {
     size_t own_loss = rebuild->losses->len;
+    bool is_parity = strcmp(group->parity->hash, file->hash) == 0;
     unsigned own_index = 0;
     char hash[HASH_TEXT_SIZE];
 
-    if (!take_out(rebuild, volume, group->parity, -1, error))
+    if (!is_parity && !take_out(rebuild, volume, group->parity, -1, error))
         return NULL;
     for (unsigned i = 0; i < MIN(group->members->len, MAX_GROUP_MEMBERS); i++) {
         const FileEntry *member = group->members->pdata[i];
@@ -62,7 +58,8 @@ static GBytes *solve_group(Stream *stream, const Volume *volume, const ParityGro
             return NULL;
     }
 
-    g_autoptr(GBytes) bytes = parity_solve(&rebuild->sum, own_index, file->size);
+    g_autoptr(GBytes) bytes =
+        is_parity ? buffer_steal(&rebuild->sum) : parity_solve(&rebuild->sum, own_index, file->size);
     hash_to_text(span_of_bytes(bytes), hash);
     if (rebuild->losses->len == own_loss && strcmp(hash, file->hash) == 0)
         return g_steal_pointer(&bytes);
@@ -98,6 +95,22 @@ GBytes *stream_rebuild(Stream *stream, const Volume *volume, const FileEntry *fi
     return bytes;
 }
 
+static GBytes *fetch_from_aside(const Stream *stream, const FileEntry *file)
+{
+    FOR_EACH (Volume, volume, stream->aside_volumes)
+        if (volume->number == file->volume && link_of_file(file->name))
+            return file_entry_read(volume->device, volume->folder, file, NULL);
+    return NULL;
+}
+
+/* A device that was taken away has not lost its files. */
+static bool is_still_here(const Volume *volume)
+{
+    bool found = true;
+
+    return !twins_exist(volume->device, volume->folder, LABEL_STEM, &found, NULL) || found;
+}
+
 GBytes *stream_fetch(Stream *stream, const FileEntry *file, GError **error)
 {
     g_autoptr(GError) failure = NULL;
@@ -112,13 +125,17 @@ GBytes *stream_fetch(Stream *stream, const FileEntry *file, GError **error)
             return bytes;
         failed_on = volume;
     }
-    if (!failed_on) {
+
+    GBytes *set_aside = fetch_from_aside(stream, file);
+    if (set_aside)
+        return set_aside;
+    if (!failed_on || (error_is(failure, ERROR_NOT_FOUND) && !is_still_here(failed_on))) {
         error_set(error, ERROR_NEEDS_MEDIA, "\"%s\" is on volume %" PRIu32 ", which is not here", file->name,
                   file->volume);
         error_add_hint(error, "Mount that volume, or add it with --from, then rerun the same command.");
         return NULL;
     }
-    if (!is_loss(failure)) {
+    if (!error_is_loss(failure)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }

@@ -63,6 +63,7 @@ static bool take_in(Stream *stream, const json_t *inventory, GError **error)
         ParityGroup group = {parities->pdata[index], keep_entries(stream, item, "members", error)};
         if (!group.members)
             return false;
+        g_hash_table_insert(stream->groups, group.parity->hash, g_memdup2(&group, sizeof group));
         FOR_EACH (FileEntry, member, group.members)
             g_hash_table_insert(stream->groups, member->hash, g_memdup2(&group, sizeof group));
     }

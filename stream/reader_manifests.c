@@ -45,8 +45,7 @@ static Manifest *read_twin(const Stream *stream, const Volume *volume, const cha
 
 static bool is_bad_file(const GError *failure)
 {
-    return error_is(failure, ERROR_NOT_FOUND) || error_is(failure, ERROR_DAMAGED) ||
-           error_is(failure, ERROR_NEWER_FORMAT);
+    return error_is_loss(failure) || error_is(failure, ERROR_NEWER_FORMAT);
 }
 
 static void tell_of_bad_twin(Stream *stream, const Volume *volume, const char *path, const GError *why,
@@ -97,6 +96,39 @@ Manifest *twins_read(Stream *stream, const Volume *volume, const char *stem, con
     return NULL;
 }
 
+bool volume_read_marker(Stream *stream, const Volume *volume, json_t **marker, GError **error)
+{
+    g_autoptr(GBytes) good = NULL;
+    g_autofree char *bad_path = NULL;
+
+    *marker = NULL;
+    for (unsigned twin = 0; twin < TWINS && (!good || stream->on_bad_twin); twin++) {
+        g_autofree char *path = twin_path(volume->folder, PRUNED_STEM, twin);
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(GBytes) file = device_get(volume->device, path, MAX_NOTE_BYTES, &failure);
+        if (failure && !error_is_loss(failure)) {
+            json_decref(g_steal_pointer(marker));
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+
+        g_autoptr(json_t) json = file ? json_from_span(span_of_bytes(file), NULL) : NULL;
+        if (json_get_int(json, "through") <= 0 || !json_get_string(json, "hash")) {
+            g_free(bad_path);
+            bad_path = g_steal_pointer(&path);
+        } else if (!good) {
+            good = g_steal_pointer(&file);
+            *marker = g_steal_pointer(&json);
+        }
+    }
+    if (good && bad_path) {
+        g_autoptr(GError) why = NULL;
+        error_set(&why, ERROR_DAMAGED, "\"%s/%s\" is missing or damaged", volume->device->location, bad_path);
+        tell_of_bad_twin(stream, volume, bad_path, why, good);
+    }
+    return true;
+}
+
 static bool manifest_is_there(const Volume *volume, Lane lane, uint64_t number, bool *there, GError **error)
 {
     g_autofree char *stem = manifest_stem(lane, number);
@@ -116,9 +148,7 @@ bool volume_read_manifest(Stream *stream, const Volume *volume, Lane lane, uint6
     if (*manifest)
         return true;
     if (torn || error_is(failure, ERROR_NOT_FOUND)) {
-        uint64_t tally =
-            (uint64_t)json_get_int(volume->label->body, lane == LANE_ROWS ? "inventories" : "last_link");
-        bool was_written = number <= tally;
+        bool was_written = number <= volume_tally(volume, lane == LANE_ROWS ? "inventories" : "last_link");
         if (!was_written && !manifest_is_there(volume, lane, number + 1, &was_written, error))
             return false;
         if (!was_written)
@@ -129,22 +159,28 @@ bool volume_read_manifest(Stream *stream, const Volume *volume, Lane lane, uint6
     return *manifest != NULL;
 }
 
-static uint64_t first_link(const Volume *volume)
+/* The ones that are here come last. */
+static GPtrArray *volumes_with_links(const Stream *stream)
 {
-    return (uint64_t)json_get_int(volume->label->body, "first_link");
+    GPtrArray *volumes = g_ptr_array_new();
+
+    g_ptr_array_extend(volumes, stream->aside_volumes, NULL, NULL);
+    g_ptr_array_extend(volumes, stream->volumes, NULL, NULL);
+    return volumes;
 }
 
 static bool may_hold_link(const Volume *volume, uint64_t number)
 {
-    return first_link(volume) <= number &&
-           (!json_get_bool(volume->label->body, "sealed") ||
-            number <= (uint64_t)json_get_int(volume->label->body, "last_link"));
+    return volume_tally(volume, "first_link") <= number &&
+           (!json_get_bool(volume->label->body, "sealed") || number <= volume_tally(volume, "last_link"));
 }
 
 bool stream_link_is_there(Stream *stream, uint64_t number, bool *there, GError **error)
 {
+    g_autoptr(GPtrArray) volumes = volumes_with_links(stream);
+
     *there = false;
-    FOR_EACH (Volume, volume, stream->volumes)
+    FOR_EACH (Volume, volume, volumes)
         if (!*there && may_hold_link(volume, number) &&
             !manifest_is_there(volume, LANE_CHANGES, number, there, error))
             return false;
@@ -152,15 +188,15 @@ bool stream_link_is_there(Stream *stream, uint64_t number, bool *there, GError *
 }
 
 /* Fails if the volumes that are here show that the link exists elsewhere. */
-static bool check_not_elsewhere(const Stream *stream, uint64_t number, GError **error)
+static bool check_not_elsewhere(const GPtrArray *volumes, uint64_t number, GError **error)
 {
-    FOR_EACH (Volume, volume, stream->volumes) {
-        if (number <= (uint64_t)json_get_int(volume->pruned, "through")) {
+    FOR_EACH (Volume, volume, volumes) {
+        if (number <= volume_pruned_through(volume)) {
             error_set(error, ERROR_NEEDS_MEDIA, "change file %" PRIu64 " was pruned from \"%s\"", number,
                       volume->device->location);
             return fail_hint(error, "Add a store that still has it with --from.");
         }
-        if (first_link(volume) > number) {
+        if (volume_tally(volume, "first_link") > number) {
             error_set(error, ERROR_NEEDS_MEDIA,
                       "change file %" PRIu64 " has not arrived: it was written before volume %" PRIu32
                       " was started",
@@ -175,15 +211,16 @@ static bool check_not_elsewhere(const Stream *stream, uint64_t number, GError **
 
 bool stream_read_link(Stream *stream, uint64_t number, const char *previous, Manifest **link, GError **error)
 {
+    g_autoptr(GPtrArray) volumes = volumes_with_links(stream);
     g_autoptr(GError) failure = NULL;
 
     *link = NULL;
-    for (guint i = stream->volumes->len; !*link && i-- > 0;) {
-        const Volume *volume = stream->volumes->pdata[i];
+    for (guint i = volumes->len; !*link && i-- > 0;) {
+        const Volume *volume = volumes->pdata[i];
         g_autoptr(GError) attempt = NULL;
         if (may_hold_link(volume, number) &&
             !volume_read_manifest(stream, volume, LANE_CHANGES, number, link, &attempt) && !failure &&
-            number > (uint64_t)json_get_int(volume->pruned, "through"))
+            number > volume_pruned_through(volume))
             failure = g_steal_pointer(&attempt);
     }
     if (!*link && failure) {
@@ -193,10 +230,15 @@ bool stream_read_link(Stream *stream, uint64_t number, const char *previous, Man
         return false;
     }
     if (!*link)
-        return check_not_elsewhere(stream, number, error);
+        return check_not_elsewhere(volumes, number, error);
     if (!previous || g_strcmp0(json_get_string((*link)->body, "previous"), previous) == 0)
         return true;
     manifest_free(g_steal_pointer(link));
+    return fail_forked(number, error);
+}
+
+bool fail_forked(uint64_t number, GError **error)
+{
     error_set(error, ERROR_DAMAGED, "change file %" PRIu64 " does not follow the one before it", number);
     return fail_hint(
         error,

@@ -84,6 +84,7 @@ static bool deliver_link(Writer *writer, GError **error)
         volume_count_files(writer, volume, TWINS, TWINS * g_bytes_get_size(file));
         json_set_int(volume->record, "last_link", number);
         json_object_del(writer->chain, "outbox");
+        json_array_clear(volume->unlinked);
 
         g_autoptr(json_t) chain = json_pack("{sO}", LEDGER_CHAIN, writer->chain);
         return volume_save(writer, volume, chain, error) &&

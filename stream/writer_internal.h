@@ -17,6 +17,7 @@ typedef struct {
     unsigned parity_percent;
     Buffer parity_sums[LANE_COUNT];
     json_t *inventory; /* the next one: files, complete, parity */
+    json_t *unlinked;  /* chunks of changes that no link lists yet */
     unsigned puts_in_flight;
     uint64_t bytes_in_flight;
     bool refused_a_file;

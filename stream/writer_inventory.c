@@ -144,8 +144,8 @@ static void join_group(OpenVolume *volume, Lane lane, json_t *entry, Span bytes)
 
 bool inventory_add(Writer *writer, OpenVolume *volume, Lane lane, json_t *entry, Span bytes, GError **error)
 {
-    if (lane == LANE_ROWS)
-        json_array_append(json_object_get(volume->inventory, "files"), entry);
+    json_array_append(lane == LANE_ROWS ? json_object_get(volume->inventory, "files") : volume->unlinked,
+                      entry);
     if (!volume->parity_percent)
         return true;
     if (json_array_size(open_group(volume, lane)) == MAX_GROUP_MEMBERS &&

@@ -49,6 +49,7 @@ void volume_free(OpenVolume *volume)
     g_free(volume->folder);
     g_free(volume->key);
     json_decref(volume->inventory);
+    json_decref(volume->unlinked);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         buffer_clear(&volume->parity_sums[lane]);
     g_free(volume);
@@ -83,6 +84,7 @@ bool volume_put_label(Writer *writer, OpenVolume *volume, GError **error)
     g_autofree char *tag = migration_name_tag(writer->options.migration, writer->options.name);
 
     json_object_set_new(body, "name_tag", json_string(tag));
+    json_set_int(body, "parity", volume->parity_percent);
     for (size_t i = 0; i < G_N_ELEMENTS(tally); i++)
         json_object_set(body, tally[i], json_object_get(volume->record, tally[i]));
 
@@ -90,23 +92,13 @@ bool volume_put_label(Writer *writer, OpenVolume *volume, GError **error)
     return twins_put(volume->device, volume->folder, LABEL_STEM, file, error);
 }
 
-static bool has_label(Device *device, const char *folder, bool *found, GError **error)
-{
-    *found = false;
-    for (unsigned twin = 0; twin < TWINS && !*found; twin++) {
-        g_autofree char *path = twin_path(folder, LABEL_STEM, twin);
-        if (!device_exists(device, path, found, error))
-            return false;
-    }
-    return true;
-}
-
 /* Without this, the files of an unmounted device would land on the disk beneath its mount point. */
 static bool check_still_there(const OpenVolume *volume, GError **error)
 {
     bool found = true;
 
-    if (volume->device->ops->medium && !has_label(volume->device, volume->folder, &found, error))
+    if (volume->device->ops->medium &&
+        !twins_exist(volume->device, volume->folder, LABEL_STEM, &found, error))
         return false;
     if (found)
         return true;
@@ -184,6 +176,7 @@ static OpenVolume *volume_new(Writer *writer, Device *device, const Survey *surv
         percent = device->ops->medium ? DEFAULT_PARITY_PERCENT : 0;
     volume->parity_percent = (unsigned)percent;
     volume->inventory = json_pack("{s[] s[] s[]}", "files", "complete", "parity");
+    volume->unlinked = json_array();
     volume->changed = true;
     json_object_set_new(volume->record, "location", json_readable(device->location));
     json_object_set_new(volume->record, "mount_point",
@@ -285,7 +278,7 @@ static OpenVolume *resume_volume(Writer *writer, Device *device, const Survey *s
     g_autoptr(GError) failure = NULL;
     bool labelled = false;
 
-    if (!has_label(device, volume->folder, &labelled, error) ||
+    if (!twins_exist(device, volume->folder, LABEL_STEM, &labelled, error) ||
         (!labelled && !volume_put_label(writer, volume, error)))
         return NULL;
     volume->refused_a_file = !inventory_recover(writer, volume, &failure);
@@ -347,6 +340,9 @@ static bool seal_volume(Writer *writer, OpenVolume *volume, uint64_t room, GErro
     json_object_set_new(volume->record, "sealed", json_true());
     if (volume->refused_a_file)
         json_set_int(volume->record, "refused_in", json_get_int(writer->chain, "attempt"));
+    /* Their link goes onto a later volume, and this one must list all that it holds. */
+    json_array_extend(json_object_get(volume->inventory, "files"), volume->unlinked);
+    json_array_clear(volume->unlinked);
     volume->changed = true;
     if (!volume_settle(writer, volume, &failure) && !error_is(failure, ERROR_STORE_FULL)) {
         json_object_set_new(volume->record, "sealed", json_false());
