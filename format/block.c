@@ -142,7 +142,7 @@ static void decode_column(Packer *packer, Cursor *in, size_t rows, Column *colum
 
 void block_encode(Packer *packer, Block *block, Buffer *out)
 {
-    g_assert(block->rows <= MAX_ROWS && block->width <= MAX_WIDTH);
+    g_assert(block->rows <= MAX_ROWS && block->width <= MAX_WIDTH && block->rows * block->width <= MAX_CELLS);
     buffer_put_varint(out, block->rows);
     buffer_put_varint(out, block->width);
     for (size_t i = 0; i < block->width; i++) {

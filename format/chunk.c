@@ -70,7 +70,7 @@ json_t *record_event(Packer *packer, const Record *record, GError **error)
     g_auto(Buffer) text = {0};
 
     if (size <= MAX_EVENT_BYTES)
-        unpack_bytes(packer, &in, buffer_extend(&text, size), size);
+        unpack_to_buffer(packer, &in, &text, size);
     if (in.failed || in.left || size > MAX_EVENT_BYTES) {
         error_set(error, ERROR_DAMAGED, "an event record is malformed");
         return NULL;

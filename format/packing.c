@@ -69,6 +69,17 @@ void unpack_bytes(Packer *packer, Cursor *in, uint8_t *bytes, size_t size)
     }
 }
 
+void unpack_to_buffer(Packer *packer, Cursor *in, Buffer *out, size_t size)
+{
+    Cursor ahead = *in;
+    Span packed = cursor_take(&ahead, cursor_be32(&ahead));
+
+    if (size && packed.size != size && ZSTD_getFrameContentSize(packed.data, packed.size) != size)
+        in->failed = true;
+    else
+        unpack_bytes(packer, in, buffer_extend(out, size), size);
+}
+
 /* Narrow values share a byte, as a power of two. That leaves zstd less to read and fewer chance matches. */
 static unsigned sharing_shift(unsigned bits)
 {

@@ -18,6 +18,8 @@ typedef enum {
 /* The reader must know the size. Unpacking sets in->failed on bad input. */
 void pack_bytes(Packer *packer, Span bytes, PackEffort effort, Buffer *out);
 void unpack_bytes(Packer *packer, Cursor *in, uint8_t *bytes, size_t size);
+/* Appends them, and allocates only once the input has confirmed the size. */
+void unpack_to_buffer(Packer *packer, Cursor *in, Buffer *out, size_t size);
 
 /* `count` values below 2^bits, one to a byte. Packing overwrites them. */
 void pack_plane(Packer *packer, uint8_t *values, size_t count, unsigned bits, Buffer *out);

@@ -39,7 +39,7 @@ static void decode_plain(Packer *packer, Cursor *in, Buffer *bytes, int64_t *end
         ends[i] = total += in->failed ? 0 : ends[i];
     }
     if (!in->failed)
-        unpack_bytes(packer, in, buffer_extend(bytes, (size_t)total), (size_t)total);
+        unpack_to_buffer(packer, in, bytes, (size_t)total);
 }
 
 typedef struct {
@@ -147,8 +147,13 @@ static void decode_planes(Packer *packer, Cursor *in, Buffer *bytes, int64_t *en
 {
     size_t length = cursor_u8(in);
     g_autofree uint8_t *plane = g_malloc(count);
-    uint8_t *all = buffer_extend(bytes, count * length);
 
+    if (length > MAX_PLANES) {
+        in->failed = true;
+        return;
+    }
+
+    uint8_t *all = buffer_extend(bytes, count * length);
     for (size_t position = 0; position < length && !in->failed; position++) {
         unpack_bytes(packer, in, plane, count);
         for (size_t i = 0; i < count; i++)

@@ -4,6 +4,7 @@
 #include "device/s3/settings.h"
 #include "device/tar.h"
 #include "device/throttle.h"
+#include "tests/unit/scratch.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -15,33 +16,6 @@
 #include <unistd.h>
 
 enum { ANY_SIZE = 1 << 24, PAGE = 4096 };
-
-static GError *error;
-static char *scratch;
-
-#define assert_fails(succeeded, code)                                                                        \
-    do {                                                                                                     \
-        g_assert_false(succeeded);                                                                           \
-        g_assert_error(error, FERRY_ERROR, code);                                                            \
-        g_clear_error(&error);                                                                               \
-    } while (0)
-
-static GBytes *bytes_of_size(size_t size)
-{
-    uint8_t *data = g_malloc(size);
-
-    for (size_t i = 0; i < size; i++)
-        data[i] = (uint8_t)g_test_rand_int();
-    return g_bytes_new_take(data, size);
-}
-
-static void enter_empty_folder(void)
-{
-    g_autofree char *path = g_build_filename(scratch, "XXXXXX", NULL);
-
-    g_assert_nonnull(g_mkdtemp(path));
-    g_assert_cmpint(chdir(path), ==, 0);
-}
 
 static Device *new_store(const DeviceOptions *options)
 {
@@ -255,15 +229,6 @@ static void assert_names(const char *path, const char *expected)
     g_assert_cmpstr(names, ==, expected);
 }
 
-static void run_shell(const char *script)
-{
-    const char *arguments[] = {"sh", "-ec", script, NULL};
-    int status = -1;
-
-    g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status, NULL);
-    g_assert_cmpint(status, ==, 0);
-}
-
 static void test_tar_round_trip(void)
 {
     static const size_t sizes[] = {0, 1, 512, 3000001};
@@ -418,8 +383,6 @@ static void test_bad_locations(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    scratch = g_dir_make_tmp(NULL, NULL);
-    g_assert_nonnull(scratch);
     g_setenv("AWS_CONFIG_FILE", "config", true);
     g_setenv("AWS_SHARED_CREDENTIALS_FILE", "credentials", true);
     (void)signal(SIGXFSZ, SIG_IGN);
@@ -437,9 +400,5 @@ int main(int argc, char **argv)
     g_test_add_func("/tar/reads-other-archives", test_tar_reads_other_archives);
     g_test_add_func("/tar/notices-every-cut", test_tar_notices_every_cut);
     g_test_add_func("/tar/refuses-odd-entries", test_tar_refuses_odd_entries);
-
-    int status = g_test_run();
-    g_setenv("SCRATCH", scratch, true);
-    run_shell("cd /; rm -r \"$SCRATCH\"");
-    return status;
+    return run_tests_in_scratch();
 }
