@@ -7,6 +7,7 @@
 typedef struct {
     json_t *json;  /* printed under --json */
     GString *text; /* printed otherwise */
+    bool is_data;  /* neither is printed: the command writes standard output itself */
 } Outcome;
 
 typedef struct {
@@ -18,7 +19,6 @@ typedef struct {
     const char *details;
     const char *example;
     const OptionSpec *options[4]; /* lists, each ending in {0} */
-    bool streams_data;            /* it writes standard output itself */
     /* Whatever it has put into the outcome is printed even if it fails. */
     bool (*run)(const Options *options, Outcome *outcome, GError **error);
 } Command;
@@ -27,3 +27,8 @@ typedef struct {
 extern const Command key_commands[];
 extern const Command agent_commands[];
 extern const Command loader_commands[];
+extern const Command store_commands[];
+extern const Command cat_commands[];
+
+/* --name, for the commands that read a store. */
+extern const OptionSpec stream_name_option[];

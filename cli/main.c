@@ -10,7 +10,7 @@
 
 #define VERSION "0.1.0"
 
-static const Command *const command_lists[] = {key_commands};
+static const Command *const command_lists[] = {key_commands, store_commands};
 
 static GPtrArray *all_commands(void)
 {
@@ -154,7 +154,7 @@ static bool run_command(const Command *command, const GPtrArray *commands, char 
 
     g_autoptr(json_t) json = json_object();
     g_autoptr(GString) text = g_string_new(NULL);
-    Outcome outcome = {json, text};
+    Outcome outcome = {.json = json, .text = text};
     catch_signals();
     console_start(option_flag(options, "quiet"));
 
@@ -162,7 +162,7 @@ static bool run_command(const Command *command, const GPtrArray *commands, char 
     console_stop();
     if (error_is(*error, ERROR_CANCELLED))
         error_add_hint(error, "Nothing is lost: rerun the same command to go on.");
-    if (!command->streams_data)
+    if (!outcome.is_data)
         print_outcome(options, &outcome, *error);
     return succeeded;
 }

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 enum { MANIFESTS_PER_FOLDER = 300 }; /* with their twins and chunks, about 1,000 files */
-#define MAX_FILE_BYTES ((uint64_t)UINT32_MAX)
 
 const char *lane_name(Lane lane)
 {

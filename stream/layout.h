@@ -7,6 +7,7 @@
 #define LABEL_STEM "volume"
 #define SLIP_NAME "packing-slip.txt"
 #define PRUNED_STEM "pruned"
+#define MAX_FILE_BYTES ((uint64_t)UINT32_MAX)
 
 enum {
     MIGRATION_ID_DIGITS = 16,

@@ -172,19 +172,27 @@ static GPtrArray *list_migrations(GPtrArray *devices, GError **error)
     return g_steal_pointer(&migrations);
 }
 
+bool stream_check_signer(const Stream *stream, const Keys *keys, GError **error)
+{
+    const Volume *volume = stream->volumes->pdata[0];
+    g_autofree char *signer = signer_to_text(&stream->signer);
+
+    if (keys_trust(keys, &stream->signer))
+        return true;
+    error_set(error, ERROR_DAMAGED, "\"%s/%s\" is signed by %s, which this key does not trust",
+              volume->device->location, volume->folder, signer);
+    return fail_hint(
+        error,
+        "Use the key that was made together with the agent's, and check that this is the right store.");
+}
+
 static bool check_choice(const Stream *stream, const StreamChoice *choice, GError **error)
 {
     const Volume *volume = stream->volumes->pdata[0];
     g_autofree char *tag = choice->name ? migration_name_tag(stream->migration, choice->name) : NULL;
 
-    if (choice->keys && !keys_trust(choice->keys, &stream->signer)) {
-        g_autofree char *signer = signer_to_text(&stream->signer);
-        error_set(error, ERROR_DAMAGED, "\"%s/%s\" is signed by %s, which this key does not trust",
-                  volume->device->location, volume->folder, signer);
-        return fail_hint(
-            error,
-            "Use the key that was made together with the agent's, and check that this is the right store.");
-    }
+    if (choice->keys && !stream_check_signer(stream, choice->keys, error))
+        return false;
     if (tag && strcmp(choice->name, stream->migration) != 0 &&
         g_strcmp0(tag, json_get_string(volume->label->body, "name_tag")) != 0) {
         error_set(error, ERROR_NEEDS_MEDIA, "\"%s\" holds no migration named \"%s\"",

@@ -73,6 +73,9 @@ Stream *stream_open(GPtrArray *devices, const StreamChoice *choice, GError **err
 void stream_free(Stream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stream, stream_free)
 
+/* ERROR_DAMAGED unless the keys trust the stream's signer. */
+bool stream_check_signer(const Stream *stream, const Keys *keys, GError **error);
+
 /* Looks again which volumes are here. Volume pointers and listings from before are then stale. */
 bool stream_refresh(Stream *stream, GError **error);
 

@@ -85,6 +85,9 @@ bool volume_put_label(Writer *writer, OpenVolume *volume, GError **error)
 
     json_object_set_new(body, "name_tag", json_string(tag));
     json_set_int(body, "parity", volume->parity_percent);
+    json_object_set_new(
+        body, "takes_links",
+        json_boolean(!writer->options.changes_store || json_get_bool(volume->record, "for_changes")));
     for (size_t i = 0; i < G_N_ELEMENTS(tally); i++)
         json_object_set(body, tally[i], json_object_get(volume->record, tally[i]));
 
