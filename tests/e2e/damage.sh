@@ -2,26 +2,6 @@
 # Damaged, foreign and missing files: nothing wrong is applied, and the same command works once it is mended.
 # Parity is off, since it would mend them.
 
-# Each takes the file to harm.
-harm_flip() {
-    local offset byte
-    offset=$(($(stat -c %s "$1") - 20))
-    byte=$(od -An -tu1 -j "$offset" -N 1 "$1")
-    printf '%b' "\\0$(printf %o $((byte ^ 1)))" | dd of="$1" bs=1 seek="$offset" conv=notrunc status=none
-}
-
-harm_cut() {
-    truncate -s -10 "$1"
-}
-
-harm_swap() {
-    cp "$(chunks changes | sed -n 1p)" "$1"
-}
-
-harm_remove() {
-    rm "$1"
-}
-
 save_store() {
     cp -a "$STORE" intact
 }

@@ -10,24 +10,10 @@ with_room_for() {
     "${@:2}"
 }
 
-# add_noise TABLE MIB: rows that no encoding shrinks.
-add_noise() {
-    sql "$SOURCE" "INSERT INTO $1 SELECT n, gen_random_bytes(1024) FROM generate_series(1, $2 * 1024) n"
-}
-
-new_noise_tables() {
-    local table
-    new_migration
-    sql "$SOURCE" "CREATE EXTENSION pgcrypto"
-    for table; do
-        sql "$SOURCE" "CREATE TABLE $table (id int PRIMARY KEY, noise bytea)"
-    done
-}
-
 test_during_changes() {
     new_noise_tables a
     catch_up
-    add_noise a 2
+    add_noise a 2048
     with_room_for 512 refuses 3 agent export
     assert_mentions 'full|space'
     catch_up
@@ -38,7 +24,7 @@ test_during_rows_and_the_rerun_keeps_finished_tables() {
     local table
     new_noise_tables a b c
     for table in a b c; do
-        add_noise "$table" 18
+        add_noise "$table" $((18 * 1024))
     done
     with_room_for $((45 * 1024)) refuses 3 agent export --jobs 1 --parity 0
     assert_mentions 'full|space'
