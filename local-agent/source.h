@@ -19,6 +19,16 @@ typedef struct {
     bool stream_keyless;
 } SourceOptions;
 
+/* A member of a table's native JSON: a count of the times that its rows changed without the log showing it.
+ * The table is then copied again. */
+#define TABLE_GENERATION "generation"
+
+#define HINT_SCHEMA_CHANGED                                                                                  \
+    "dbferry does not follow schema changes. If this one can be undone, undo it and rerun. Otherwise run "   \
+    "`dbferry cleanup source --abandon` and export afresh."
+#define HINT_LOG_LOST                                                                                        \
+    "The changes in the gap cannot be had. Run `dbferry cleanup source --abandon`, and export afresh."
+
 typedef struct Source Source;
 typedef struct Capture Capture;
 

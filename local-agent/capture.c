@@ -1,0 +1,94 @@
+/* From the source's log into the changes lane. The source may release only what a link in the store holds. */
+#include "local-agent/agent_internal.h"
+
+#include "base/report.h"
+
+enum {
+    READ_SLICE_MS = 100,
+    /* An empty link lets the source release the log of its other databases, and tells the loader that we
+       live. */
+    HEARTBEAT_MS = 5 * 60 * 1000,
+};
+
+void capture_stop(Agent *agent)
+{
+    if (agent->capture)
+        agent->capture->ops->close(agent->capture);
+    agent->capture = NULL;
+    if (agent->lane)
+        changes_lane_discard(agent->lane);
+}
+
+static bool publish_changes(Agent *agent, GError **error)
+{
+    Capture *capture = agent->capture;
+    g_autofree char *position = capture->ops->position(capture);
+
+    return agent_publish(agent, NULL, position, NULL, error) &&
+           (!capture->ops->confirm || capture->ops->confirm(capture, position, error));
+}
+
+static bool is_due(const Agent *agent, unsigned interval_ms, bool reached)
+{
+    Unpublished waiting = changes_lane_unpublished(agent->lane);
+    gint64 age_ms = clock_ms() - agent->published_ms;
+
+    return waiting.large || (waiting.changes && (reached || age_ms >= interval_ms)) || age_ms >= HEARTBEAT_MS;
+}
+
+static bool step(Agent *agent, const char *until, unsigned interval_ms, bool *reached, const Cancel *cancel,
+                 GError **error)
+{
+    Source *source = agent->source;
+
+    if (!cancel_check(cancel, error))
+        return false;
+    if (!agent->capture)
+        agent->capture = source->ops->capture(source, agent->catalog,
+                                              json_get_string(agent->state, "position"), agent->lane, error);
+    if (agent->capture && agent->capture->ops->read(agent->capture, until, READ_SLICE_MS, reached, error) &&
+        (!is_due(agent, interval_ms, *reached) || publish_changes(agent, error)))
+        return true;
+    *reached = false;
+    capture_stop(agent);
+    return agent_await_media(agent, cancel, error);
+}
+
+bool capture_for_a_while(Agent *agent, unsigned interval_ms, const Cancel *cancel, GError **error)
+{
+    bool reached = false;
+
+    return step(agent, NULL, interval_ms, &reached, cancel, error);
+}
+
+static uint64_t changes_read(const Agent *agent)
+{
+    return (uint64_t)json_get_int(agent->result, "changes") + changes_lane_unpublished(agent->lane).changes;
+}
+
+bool capture_until(Agent *agent, const char *position, const Cancel *cancel, GError **error)
+{
+    bool reached = false;
+    bool going = true;
+
+    progress_begin("capturing", "changes", 0);
+    while (going && !reached) {
+        uint64_t before = changes_read(agent);
+        going = step(agent, position, HEARTBEAT_MS, &reached, cancel, error);
+        progress_add(MAX(changes_read(agent), before) - before);
+    }
+    progress_end();
+    return going;
+}
+
+bool capture_until_now(Agent *agent, GError **error)
+{
+    g_autofree char *now = agent->source->ops->now(agent->source, error);
+    int64_t changes = json_get_int(agent->result, "changes");
+
+    if (!now || !capture_until(agent, now, NULL, error))
+        return false;
+    /* Even without changes the position moves on, and the source may release its log. */
+    return json_get_int(agent->result, "changes") != changes || publish_changes(agent, error) ||
+           agent_await_media(agent, NULL, error);
+}

@@ -1,0 +1,295 @@
+/* export: the first load, whatever of it is left, then the changes. */
+#include "local-agent/agent_internal.h"
+
+#include "base/report.h"
+#include "base/words.h"
+#include "stream/reader.h"
+
+enum { MAX_FRUITLESS_ROUNDS = 20, FOLLOW_LINK_INTERVAL_MS = 1000, SCHEMA_CHECK_INTERVAL_MS = 10000 };
+
+static bool check_no_stream(Agent *agent, GError **error)
+{
+    const WriterOptions *writer = &agent->options->writer;
+    g_autoptr(GPtrArray) stores = g_ptr_array_new();
+
+    g_ptr_array_extend(stores, writer->devices, NULL, NULL);
+    if (writer->changes_store)
+        g_ptr_array_add(stores, writer->changes_store);
+    FOR_EACH (Device, store, stores)
+        if (!device_create(store, error))
+            return false;
+
+    g_autoptr(GPtrArray) streams = streams_find(stores, &(StreamChoice){.name = agent->source->name}, NULL);
+    if (!streams)
+        return true;
+    error_set(error, ERROR_FAILED,
+              "the store already holds a migration named \"%s\", and \"%s\" has no state of it",
+              agent->source->name, agent->state_folder);
+    return fail_hint(
+        error, "To go on with it, give its --state. To start afresh, use an empty store or another --name.");
+}
+
+static bool begin_migration(Agent *agent, GError **error)
+{
+    const AgentOptions *options = agent->options;
+    Mode mode = options->mode == MODE_AS_BEFORE ? MODE_FULL_LOAD_AND_CDC : (Mode)options->mode;
+    uint8_t random[MIGRATION_ID_DIGITS / 2];
+
+    if (options->source.start_position && mode != MODE_CDC) {
+        error_set(error, ERROR_USAGE, "--start-position needs --mode cdc");
+        return fail_hint(error, "A full load starts at its own snapshot.");
+    }
+    if (!agent->source->ops->check(agent->source, mode, error) || !check_no_stream(agent, error))
+        return false;
+    random_bytes(random, sizeof random);
+
+    g_autofree char *id = hex_encode((Span){random, sizeof random});
+    g_autofree char *signer = signer_to_text(&options->writer.keys->signer);
+    return agent_save(agent,
+                      json_pack("{si ss ss ss si si si sb sb sO}", "format", FORMAT_VERSION, "id", id,
+                                "engine", agent->source->ops->engine, "signer", signer, "mode", mode, "stage",
+                                STAGE_PREPARING, "next_copy", 1, "no_owner", options->no_owner,
+                                "no_privileges", options->no_privileges, "source", agent->source->state),
+                      error);
+}
+
+static bool check_options_fit(const Agent *agent, GError **error)
+{
+    const AgentOptions *options = agent->options;
+    g_auto(GStrv) modes = g_strsplit(MODE_NAMES, "|", -1);
+
+    if (options->mode != MODE_AS_BEFORE && options->mode != (int)agent_mode(agent)) {
+        error_set(error, ERROR_USAGE, "the migration \"%s\" was begun with --mode %s", agent->source->name,
+                  modes[agent_mode(agent)]);
+        return fail_hint(error, "Keep to that, or begin another with its own --name.");
+    }
+    if (agent_stage(agent) >= STAGE_ENDED && agent_mode(agent) != MODE_FULL_LOAD && !options->reopen) {
+        error_set(error, ERROR_FAILED, "the migration \"%s\" has been cut over", agent->source->name);
+        return fail_hint(error,
+                         "If the cutover is called off and the target is not finished, go on with --reopen.");
+    }
+    if (agent_mode(agent) == MODE_FULL_LOAD && (options->reopen || options->recopy->len)) {
+        error_set(error, ERROR_USAGE, "a full load is of one snapshot, and cannot be added to");
+        return fail_hint(error, "Export again with another --name.");
+    }
+    return true;
+}
+
+bool table_is_copied(const Table *table, const json_t *marks, const json_t *complete)
+{
+    const json_t *copy = json_object_get(marks, id_text(table->id).text);
+    g_autofree char *key =
+        g_strconcat(LEDGER_COMPLETE, id_text((uint32_t)json_integer_value(copy)).text, NULL);
+
+    /* Only --mode cdc leaves a table without a mark. */
+    return !copy || json_object_get(complete, key);
+}
+
+static bool find_uncopied(Agent *agent, GHashTable *ids, GError **error)
+{
+    g_autoptr(json_t) complete = ledger_read(agent->ledger, LEDGER_COMPLETE, error);
+
+    if (!complete)
+        return false;
+    FOR_EACH (Table, table, agent->catalog->tables)
+        if (!table_is_copied(table, json_object_get(agent->state, "marks"), complete))
+            g_hash_table_add(ids, GUINT_TO_POINTER(table->id));
+    return true;
+}
+
+static void mark_all_stale(Round *round)
+{
+    FOR_EACH (Table, table, round->catalog->tables)
+        g_hash_table_add(round->stale, GUINT_TO_POINTER(table->id));
+}
+
+static void tell_of_limits(const Agent *agent, const Catalog *catalog)
+{
+    FOR_EACH (char, sentence, catalog->left_behind)
+        report_warning("%s", sentence);
+    FOR_EACH (Table, table, catalog->tables) {
+        g_autofree char *label = table_label(table);
+        if (table->why_not_streamed && agent_mode(agent) != MODE_FULL_LOAD)
+            report_note("%s (%s) will be copied again at cutover: %s", label,
+                        words_bytes(table->size_bytes).text, table->why_not_streamed);
+    }
+}
+
+/* Rows from two snapshots would not fit together, so a rerun copies all of them again. */
+static bool run_full_load(Agent *agent, GError **error)
+{
+    Round *round = round_open(agent, SNAPSHOT_PLAIN, error);
+    g_autoptr(json_t) digests = agent->options->skip_validation ? NULL : json_object();
+    g_autoptr(json_t) outline = NULL;
+
+    if (round) {
+        tell_of_limits(agent, round->catalog);
+        mark_all_stale(round);
+        outline = round->snapshot->ops->outline(round->snapshot, true, error);
+    }
+    if (round && round_close(round, outline && round_copy(round, true, digests, error), error))
+        return publish_end(agent, digests, NULL, outline, error);
+    if (error_is(*error, ERROR_SNAPSHOT_LOST))
+        error_add_hint(error,
+                       "A full load needs one snapshot throughout. Rerun it at a quieter time or with a "
+                       "larger --max-block, or use the default mode, which goes on under a new one.");
+    return false;
+}
+
+static bool run_first_round(Agent *agent, GError **error)
+{
+    Source *source = agent->source;
+    Round *round = !source->ops->prepare || source->ops->prepare(source, error)
+                       ? round_open(agent, SNAPSHOT_FIRST, error)
+                       : NULL;
+
+    if (!round)
+        return false;
+    tell_of_limits(agent, round->catalog);
+    if (agent_mode(agent) != MODE_CDC)
+        mark_all_stale(round);
+    return round_close(round, round_copy(round, false, NULL, error), error);
+}
+
+/* Takes the ids out of `wanted` once their marks are in the stream. */
+static bool run_later_round(Agent *agent, GHashTable *wanted, GError **error)
+{
+    Round *round = capture_until_now(agent, error) ? round_open(agent, SNAPSHOT_LATER, error) : NULL;
+    int64_t next_copy = json_get_int(agent->state, "next_copy");
+
+    if (!round)
+        return false;
+    FOR_EACH (Table, table, round->catalog->tables)
+        if (g_hash_table_contains(wanted, GUINT_TO_POINTER(table->id)))
+            g_hash_table_add(round->stale, GUINT_TO_POINTER(table->id));
+
+    bool copied = round_close(round, round_copy(round, false, NULL, error), error);
+    if (json_get_int(agent->state, "next_copy") != next_copy)
+        g_hash_table_remove_all(wanted);
+    return copied;
+}
+
+bool copy_outstanding(Agent *agent, GHashTable *wanted, GError **error)
+{
+    unsigned fruitless = 0;
+
+    for (;;) {
+        int64_t copied_before = json_get_int(agent->result, "tables_copied");
+        bool first = agent_stage(agent) == STAGE_PREPARING;
+        if (!first && !find_uncopied(agent, wanted, error))
+            return false;
+        if (!first && !g_hash_table_size(wanted))
+            return json_get_bool(agent->state, "loaded") ||
+                   agent_save(agent, json_pack("{sb}", "loaded", true), error);
+        if (first ? run_first_round(agent, error) : run_later_round(agent, wanted, error))
+            continue;
+        if (!error_is(*error, ERROR_SNAPSHOT_LOST))
+            return false;
+        fruitless = json_get_int(agent->result, "tables_copied") > copied_before ? 0 : fruitless + 1;
+        if (fruitless == MAX_FRUITLESS_ROUNDS)
+            return fail_hint(
+                error, "This keeps happening. Pause the job that does it, or raise --max-block, then rerun.");
+
+        g_autofree char *cause = error_cause(*error);
+        report_note("%s; going on under a new snapshot", cause);
+        g_clear_error(error);
+    }
+}
+
+/* Adds the tables that have to be copied again. */
+static bool check_schema(Agent *agent, GHashTable *wanted, GError **error)
+{
+    g_autofree char *stamp = agent->source->ops->schema_stamp(agent->source, error);
+
+    if (!stamp || g_strcmp0(stamp, json_get_string(agent->state, "stamp")) == 0)
+        return stamp != NULL;
+
+    Round *round = round_open(agent, SNAPSHOT_PLAIN, error);
+    if (!round)
+        return error_absorb(error, ERROR_SNAPSHOT_LOST); /* the next check will do */
+    FOR_EACH (Table, table, agent->catalog->tables) {
+        if (table->why_not_streamed || !g_hash_table_contains(round->stale, GUINT_TO_POINTER(table->id)))
+            continue;
+        g_autofree char *label = table_label(table);
+        report_note("%s was rewritten in a way that the log does not show, so it is copied again", label);
+        g_hash_table_add(wanted, GUINT_TO_POINTER(table->id));
+    }
+    return round_close(round,
+                       g_hash_table_size(wanted) ||
+                           agent_save(agent, json_pack("{ss}", "stamp", round->stamp), error),
+                       error);
+}
+
+static bool follow(Agent *agent, GHashTable *wanted, GError **error)
+{
+    report_note("following the source's changes; stop with Ctrl-C");
+    for (gint64 checked_ms = clock_ms(); capture_for_a_while(agent, FOLLOW_LINK_INTERVAL_MS, NULL, error);) {
+        if (clock_ms() - checked_ms < SCHEMA_CHECK_INTERVAL_MS)
+            continue;
+        if (!check_schema(agent, wanted, error) || !copy_outstanding(agent, wanted, error))
+            return false;
+        checked_ms = clock_ms();
+    }
+    return error_absorb(error, ERROR_CANCELLED);
+}
+
+static bool reopen(Agent *agent, GError **error)
+{
+    g_autoptr(json_t) event = json_pack("{sb}", "reopen", true);
+    g_autoptr(json_t) notes = json_pack("{si sn}", "stage", STAGE_RUNNING, "end");
+    g_autofree char *position = g_strdup(json_get_string(agent->state, "position"));
+    const char *lift = json_get_string(agent->state, "fence");
+
+    if (lift)
+        report_note("the source may still be fenced; to lift that, run: %s", lift);
+    return agent_publish(agent, event, position, notes, error);
+}
+
+static bool run_streaming(Agent *agent, GError **error)
+{
+    g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+
+    if (agent->catalog && (!tables_by_name(agent->catalog, agent->options->recopy, wanted, error) ||
+                           !check_schema(agent, wanted, error)))
+        return false;
+    return (agent_stage(agent) < STAGE_ENDED || reopen(agent, error)) &&
+           copy_outstanding(agent, wanted, error) && capture_until_now(agent, error) &&
+           (!agent->options->follow || follow(agent, wanted, error));
+}
+
+static bool run(Agent *agent, GError **error)
+{
+    if (!(agent_stage(agent) == STAGE_NONE ? begin_migration(agent, error) : true) ||
+        !check_options_fit(agent, error))
+        return false;
+    if (agent_stage(agent) == STAGE_CLOSED && agent_mode(agent) == MODE_FULL_LOAD)
+        return true;
+    if (!agent_open_writer(agent, error))
+        return false;
+    if (agent_mode(agent) == MODE_FULL_LOAD)
+        return agent_stage(agent) == STAGE_ENDED || run_full_load(agent, error);
+    return describe_log(agent, error) && run_streaming(agent, error);
+}
+
+bool agent_export(const AgentOptions *options, json_t *result, GError **error)
+{
+    g_autoptr(Agent) agent = agent_open(options, LEDGER_CREATE, result, error);
+    g_autoptr(GError) ignored = NULL;
+
+    if (!agent)
+        return false;
+    json_object_update_new(result, json_pack("{si si si si si}", "tables_copied", 0, "rows", 0,
+                                             "transactions", 0, "changes", 0, "bytes", 0));
+
+    bool exported = agent_close_writer(agent, run(agent, error), error);
+    json_object_del(result, "log");
+    json_object_set_new(result, "ended", json_boolean(agent_stage(agent) == STAGE_CLOSED));
+    if (agent_stage(agent) == STAGE_NONE || agent_mode(agent) == MODE_FULL_LOAD)
+        return exported;
+    /* With nothing written yet, there is no reason to make the source keep its log. */
+    if (agent_stage(agent) == STAGE_PREPARING && agent->source->ops->clean_up)
+        agent->source->ops->clean_up(agent->source, &ignored);
+    g_clear_error(&ignored);
+    describe_log(agent, &ignored);
+    return exported;
+}

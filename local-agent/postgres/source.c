@@ -1,0 +1,198 @@
+/* The driver's table, and what concerns the server's other sessions. */
+#include "local-agent/postgres/source.h"
+
+enum { MAX_PLAIN_NAME = 40, NAME_HASH_DIGITS = 8, FENCE_WAIT_MS = 10000, FENCE_POLL_MS = 20 };
+
+/* Query texts stay out, since they hold values. */
+#define SESSION_LABEL                                                                                        \
+    "concat('pid ', pid, ' (', concat_ws(', ', usename, nullif(application_name, ''), host(client_addr)), ')')"
+/* To a user without pg_read_all_stats, the type of another's backend is NULL. */
+#define OTHER_SESSIONS                                                                                       \
+    " FROM pg_stat_activity WHERE datname = current_database() AND usename IS NOT NULL"                      \
+    " AND application_name <> %L AND backend_type IS DISTINCT FROM 'walsender'"                              \
+    " AND pid NOT IN (SELECT active_pid FROM pg_replication_slots WHERE active)"
+
+/* Slots allow only lower-case letters, digits and underscores. */
+static char *plain_name(const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name, (gssize)MIN(strlen(name), MAX_PLAIN_NAME));
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
+
+    g_strcanon(lower, G_CSET_a_2_z G_CSET_DIGITS, '_');
+    return strcmp(lower, name) == 0 ? g_strdup(name)
+                                    : g_strdup_printf("%s_%.*s", lower, NAME_HASH_DIGITS, hash);
+}
+
+static char *charset_of(const char *encoding)
+{
+    static const char *const prefixes[][2] = {
+        {"UTF8", "UTF-8"}, {"SQL_ASCII", "ASCII"},           {"WIN", "CP"},
+        {"KOI8", "KOI8-"}, {"EUC_JIS_2004", "EUC-JISX0213"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(encoding, prefixes[i][0]))
+            return g_strconcat(prefixes[i][1], encoding + strlen(prefixes[i][0]), NULL);
+    return g_strdelimit(g_strdup(encoding), "_", '-');
+}
+
+static Catalog *read_catalog(Source *base, Snapshot *snapshot, const Catalog *known, GError **error)
+{
+    PgSource *source = (PgSource *)base;
+    Pg *pg = ((PgSnapshot *)snapshot)->holder;
+    const char *encoding = PQparameterStatus(pg->conn, "server_encoding");
+    g_autofree char *charset = charset_of(encoding);
+    g_autoptr(Catalog) catalog = catalog_new(base->ops->engine, PQdb(pg->conn), charset);
+
+    json_object_set_new(catalog->native, "encoding", json_string(encoding));
+    json_set_int(catalog->native, "server_version", pg->version);
+    return pg_read_tables(source, pg, known, catalog, error) &&
+                   pg_read_objects(source, (PgSnapshot *)snapshot, catalog, error)
+               ? g_steal_pointer(&catalog)
+               : NULL;
+}
+
+/* DDL gives catalog rows a new xmin. Temporary objects are left out, since applications make them all day. */
+static char *schema_stamp(Source *base, GError **error)
+{
+    return pg_value(
+        ((PgSource *)base)->pg, error,
+        "WITH n AS (SELECT oid, xmin FROM pg_namespace n WHERE " IN_USER_SCHEMA "),"
+        " c AS (SELECT oid, xmin FROM pg_class WHERE relnamespace IN (SELECT oid FROM n))"
+        " SELECT count(*) || '-' || sum(xmin::text::bigint) FROM (SELECT xmin FROM n UNION ALL SELECT xmin FROM c"
+        " UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid IN (SELECT oid FROM c)"
+        " UNION ALL SELECT xmin FROM pg_attrdef WHERE adrelid IN (SELECT oid FROM c)"
+        " UNION ALL SELECT xmin FROM pg_index WHERE indrelid IN (SELECT oid FROM c)"
+        " UNION ALL SELECT xmin FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM c)"
+        " UNION ALL SELECT xmin FROM pg_sequence WHERE seqrelid IN (SELECT oid FROM c)"
+        " UNION ALL SELECT xmin FROM pg_constraint WHERE connamespace IN (SELECT oid FROM n)"
+        " UNION ALL SELECT xmin FROM pg_type WHERE typnamespace IN (SELECT oid FROM n)"
+        " UNION ALL SELECT xmin FROM pg_proc WHERE pronamespace IN (SELECT oid FROM n)"
+        " UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_extension"
+        " UNION ALL SELECT xmin FROM pg_publication UNION ALL SELECT xmin FROM pg_publication_rel) versions");
+}
+
+static bool find_blocked(Source *base, unsigned waited_ms, char **who, GError **error)
+{
+    PgSource *source = (PgSource *)base;
+
+    if (!source->watcher && !(source->watcher = pg_connect(&source->connecting, error)))
+        return false;
+
+    g_autoptr(PGresult) blocked = pg_query(
+        source->watcher, error,
+        "SELECT pid, " SESSION_LABEL " FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)"
+        " WHERE CASE WHEN NOT granted AND application_name IS DISTINCT FROM %L THEN pg_blocking_pids(pid)"
+        "  && ARRAY(SELECT pid FROM pg_stat_activity WHERE application_name = %L) END ORDER BY pid = %u DESC LIMIT 1",
+        source->application, source->application, (unsigned)source->blocked_pid);
+    if (!blocked)
+        return false;
+
+    int64_t pid = PQntuples(blocked) ? pg_int(blocked, 0, 0) : 0;
+    if (pid != source->blocked_pid)
+        source->blocked_since_ms = clock_ms();
+    source->blocked_pid = pid;
+    if (pid && clock_ms() - source->blocked_since_ms >= waited_ms) {
+        *who = g_strdup(PQgetvalue(blocked, 0, 1));
+        source->blocked_pid = 0;
+    }
+    return true;
+}
+
+static bool list_sessions(Source *base, GPtrArray *writing, GPtrArray *connected, GError **error)
+{
+    PgSource *source = (PgSource *)base;
+    g_autoptr(PGresult) sessions = pg_query(
+        source->pg, error,
+        "SELECT " SESSION_LABEL ", backend_xid IS NOT NULL" OTHER_SESSIONS
+        " UNION ALL SELECT 'the prepared transaction ' || quote_literal(gid), true FROM pg_prepared_xacts"
+        " WHERE database = current_database()",
+        source->application);
+
+    for (int i = 0; sessions && i < PQntuples(sessions); i++)
+        g_ptr_array_add(pg_true(sessions, i, 1) ? writing : connected, g_strdup(PQgetvalue(sessions, i, 0)));
+    return sessions != NULL;
+}
+
+/* The setting binds only new sessions, so every open one has to go. */
+static char *fence(Source *base, GError **error)
+{
+    PgSource *source = (PgSource *)base;
+    g_autofree char *database = pg_value(source->pg, error, "SELECT quote_ident(current_database())");
+    g_autofree char *ended = NULL;
+
+    json_object_set_new(base->state, "fenced", json_true());
+    if (database && base->save(base->context, error) &&
+        pg_run(source->pg, error, "ALTER DATABASE %s SET default_transaction_read_only = on", database))
+        ended =
+            pg_value(source->pg, error,
+                     "SELECT coalesce(array_agg(pid), '{}'), count(pg_terminate_backend(pid))" OTHER_SESSIONS,
+                     source->application);
+    if (!ended) {
+        g_prefix_error(error, "could not fence the source: ");
+        error_add_hint(error, "--fence takes the database's owner, with the role pg_signal_backend.");
+        return NULL;
+    }
+    for (gint64 began_ms = clock_ms(); clock_ms() - began_ms < FENCE_WAIT_MS;) {
+        g_autofree char *left =
+            pg_value(source->pg, error, "SELECT pid FROM pg_stat_activity WHERE pid = ANY (%L)", ended);
+        if (left && !*left)
+            break;
+        if (!left || !cancel_sleep(NULL, FENCE_POLL_MS, error))
+            return NULL;
+    }
+    return g_strdup_printf("SET default_transaction_read_only = off; COMMIT; "
+                           "ALTER DATABASE %s RESET default_transaction_read_only;",
+                           database);
+}
+
+static void free_source(Source *base)
+{
+    PgSource *source = (PgSource *)base;
+
+    pg_close(source->pg);
+    pg_close(source->watcher);
+    g_free(source->application);
+    g_free(source->slot);
+    g_free(source->guard);
+    g_free(source);
+}
+
+Source *pg_source_open(const SourceOptions *options, GError **error)
+{
+    static const SourceOps ops = {
+        .engine = "postgresql",
+        .check = pg_check_source,
+        .prepare = pg_prepare,
+        .snapshot = pg_take_snapshot,
+        .read_catalog = read_catalog,
+        .schema_stamp = schema_stamp,
+        .find_blocked = find_blocked,
+        .now = pg_now,
+        .capture = pg_capture,
+        .read_counters = pg_read_counters,
+        .list_sessions = list_sessions,
+        .fence = fence,
+        .describe_log = pg_describe_log,
+        .clean_up = pg_clean_up,
+        .free = free_source,
+    };
+    PgSource *source = g_new0(PgSource, 1);
+
+    source->base.ops = &ops;
+    source->options = options;
+    source->application = g_strdup_printf("dbferry agent %08x", g_random_int());
+    source->connecting =
+        (PgOptions){.url = options->url, .side = "source", .application = source->application};
+    source->pg = pg_connect(&source->connecting, error);
+    if (!source->pg) {
+        source_free(&source->base);
+        return NULL;
+    }
+    source->base.name = g_strdup(options->name ? options->name : PQdb(source->pg->conn));
+
+    g_autofree char *plain = plain_name(source->base.name);
+    source->slot = g_strconcat(OWN_PREFIX, plain, NULL);
+    source->guard = g_strconcat(GUARD_PREFIX, plain, NULL);
+    return &source->base;
+}

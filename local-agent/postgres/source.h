@@ -1,0 +1,79 @@
+/* PostgreSQL as a source: a publication and a slot for pgoutput, and pg_dump for the DDL. */
+#pragma once
+
+#include "database/postgres/names.h"
+#include "database/postgres/snapshot.h"
+#include "local-agent/source.h"
+
+Source *pg_source_open(const SourceOptions *options, GError **error);
+
+/* The rest is what the driver's files share.
+ *
+ * The driver's state has: streaming; publication (the user's own, with a start position); identities (the
+ * replica identity that each table had before --keyless full); storage (see tables.c); fenced. */
+typedef struct {
+    Source base;
+    const SourceOptions *options;
+    PgOptions connecting;
+    char *application; /* tells this run's sessions from all others */
+    char *slot;        /* also the name of our publication */
+    char *guard;       /* of the event trigger and its schema */
+    Pg *pg;
+    Pg *watcher;
+    int64_t blocked_pid;
+    gint64 blocked_since_ms;
+} PgSource;
+
+/* The relation `c` has an index `i` that identifies its rows in the log. */
+#define IDENTITY_INDEX                                                                                       \
+    "i.indrelid = c.oid AND i.indisvalid AND i.indimmediate"                                                 \
+    " AND CASE WHEN c.relreplident = 'i' THEN i.indisreplident ELSE i.indisprimary END"
+
+/* tables.c */
+
+typedef enum { WITH_ANY_IDENTITY, WITHOUT_IDENTITY } IdentityFilter;
+
+/* The oids, quoted names and replica identities of the tables that could be published. */
+PGresult *pg_publishable_tables(Pg *pg, IdentityFilter filter, GError **error);
+bool pg_read_tables(PgSource *source, Pg *pg, const Catalog *known, Catalog *catalog, GError **error);
+json_t *pg_read_counters(Source *source, const Catalog *catalog, GError **error);
+
+/* objects.c */
+
+bool pg_read_objects(PgSource *source, const PgSnapshot *snapshot, Catalog *catalog, GError **error);
+
+/* setup.c */
+
+bool pg_check_source(Source *source, Mode mode, GError **error);
+bool pg_prepare(Source *source, GError **error);
+bool pg_clean_up(Source *source, GError **error);
+/* The publication that the changes are read through. */
+char *pg_publication(const PgSource *source);
+
+/* slot.c */
+
+typedef struct {
+    uint64_t system;
+    uint32_t timeline;
+    uint64_t lsn;
+} PgPosition;
+
+char *pg_position_text(const PgPosition *position);
+PgPosition pg_position_parse(const char *text);
+uint64_t pg_lsn_parse(const char *text);
+/* `history` gets the server's system and timeline. */
+Pg *pg_connect_replication(PgSource *source, const Cancel *cancel, PgPosition *history, GError **error);
+Snapshot *pg_take_snapshot(Source *source, SnapshotKind kind, unsigned readers, const Cancel *cancel,
+                           GError **error);
+char *pg_now(Source *source, GError **error);
+/* Fails if the slot cannot give every change from `position` on. */
+bool pg_check_slot(PgSource *source, const PgPosition *position, GError **error);
+bool pg_drop_slot(PgSource *source, GError **error);
+json_t *pg_describe_log(Source *source, const char *position, GError **error);
+/* After a failure on `pg`: whether the slot was busy and is worth another try, which clears the error. */
+bool pg_await_slot(Pg *pg, gint64 since_ms, GError **error);
+
+/* capture.c */
+
+Capture *pg_capture(Source *source, const Catalog *catalog, const char *position, ChangesLane *lane,
+                    GError **error);

@@ -1,0 +1,22 @@
+#include "local-agent/source.h"
+
+#include "database/engine.h"
+#include "local-agent/postgres/source.h"
+
+Source *source_open(const SourceOptions *options, GError **error)
+{
+    static Source *(*const drivers[ENGINE_COUNT])(const SourceOptions *, GError **) = {
+        [ENGINE_POSTGRES] = pg_source_open,
+    };
+    Engine engine = 0;
+
+    return engine_of_url(options->url, "--source", &engine, error) ? drivers[engine](options, error) : NULL;
+}
+
+void source_free(Source *source)
+{
+    if (!source)
+        return;
+    g_free(source->name);
+    source->ops->free(source);
+}
