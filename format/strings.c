@@ -56,6 +56,7 @@ static bool try_dictionary(Packer *packer, const uint8_t *bytes, const int64_t *
     g_auto(Buffer) entries = {0};
     size_t limit = MIN(count / 4, MAX_ENTRIES);
 
+    buffer_room(&entries, 1); /* empty strings need an address too */
     for (size_t i = 0; i < count; i++) {
         Span string = string_at(bytes, ends, i);
         size_t slot = XXH3_64bits(string.data, string.size) % G_N_ELEMENTS(dictionary->slots);
@@ -89,6 +90,7 @@ static void decode_dictionary(Packer *packer, Cursor *in, Buffer *bytes, int64_t
 
     g_autofree int64_t *entry_ends = g_new(int64_t, size);
     g_auto(Buffer) entries = {0};
+    buffer_room(&entries, 1); /* empty strings need an address too */
     decode_plain(packer, in, &entries, entry_ends, size);
     unpack_numbers(packer, in, ends, count);
 

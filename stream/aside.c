@@ -8,10 +8,12 @@ static bool set_volume_aside(Copier *copier, Stream *stream, const Volume *volum
     uint64_t first = MAX(copier->only_changes_from, volume_tally(volume, "first_link"));
     g_autofree char *stem = manifest_stem(LANE_CHANGES, first);
     g_auto(WalkPosition) position = {0};
-    bool resumes = false; /* an earlier call may have started at a later link */
+    bool on_volume = false;
+    bool set_aside = false; /* an earlier call may have started at a later link */
 
-    return twins_exist(copier->to, volume->folder, stem, &resumes, error) &&
-           copier_find_position(copier, stream, volume, !resumes, &position, error) &&
+    return twins_exist(volume->device, volume->folder, stem, &on_volume, error) &&
+           twins_exist(copier->to, volume->folder, stem, &set_aside, error) &&
+           copier_find_position(copier, stream, volume, on_volume && !set_aside, &position, error) &&
            copier_copy(copier, stream, volume, &position, error);
 }
 

@@ -164,13 +164,15 @@ bool rows_lane_finish(RowsLane *lane, GError **error)
 {
     bool transferred = workers_finish(lane->transfers, error);
     bool declared = declare_complete(lane, transferred ? error : NULL);
+    /* The agent may go on following for weeks, and the last rows must not wait that long for their parity. */
+    bool settled = transferred && declared && writer_settle(lane->writer, lane->options.destination, error);
 
     g_queue_clear(&lane->complete);
     g_hash_table_unref(lane->copies);
     g_mutex_clear(&lane->lock);
     g_cond_clear(&lane->transfer_ended);
     g_free(lane);
-    return transferred && declared;
+    return settled;
 }
 
 RowsPen *rows_pen_new(RowsLane *lane)

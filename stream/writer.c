@@ -241,14 +241,17 @@ bool writer_append_link(Writer *writer, json_t *body, json_t *notes, bool *commi
     return deliver_link(writer, error);
 }
 
-bool writer_close(Writer *writer, GError **error)
+bool writer_settle(Writer *writer, Destination destination, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    OpenVolume *volume = volume_open_at(writer, destination);
 
-    for (size_t i = 0; i < DESTINATION_COUNT; i++)
-        if (writer->open[i] && !volume_settle(writer, writer->open[i], error))
-            return false;
-    return true;
+    return !volume || volume_settle(writer, volume, error);
+}
+
+bool writer_close(Writer *writer, GError **error)
+{
+    return writer_settle(writer, TO_DEVICES, error) && writer_settle(writer, TO_CHANGES_STORE, error);
 }
 
 static json_t *describe_volumes(json_t *records)

@@ -54,7 +54,9 @@ bool writer_flush_inventory(Writer *writer, Destination destination, GError **er
  * together with it. `*committed` is set once they have, which may be so even if the call fails. */
 bool writer_append_link(Writer *writer, json_t *body, json_t *notes, bool *committed, GError **error);
 
-/* Ends a run: closes parity groups and brings labels and packing slips up to date. */
+/* Closes parity groups and brings the label and the packing slip up to date, so that the device can leave. */
+bool writer_settle(Writer *writer, Destination destination, GError **error);
+/* Ends a run: the same for every store. */
 bool writer_close(Writer *writer, GError **error);
 /* {"bytes", "volumes": [...]}: what this run wrote, and the stream's volumes. */
 json_t *writer_summary(Writer *writer);

@@ -313,8 +313,9 @@ static OpenVolume *find_volume(Writer *writer, Destination destination, GError *
     g_autoptr(GError) failure = NULL;
 
     for (guint turn = 0; turn < 2 * count; turn++) {
-        Device *device = destination == TO_DEVICES ? writer->options.devices->pdata[turn % count]
-                                                   : writer->options.changes_store;
+        Device *device = destination == TO_DEVICES
+                             ? writer->options.devices->pdata[turn < count ? turn : turn - count]
+                             : writer->options.changes_store;
         g_clear_error(&failure);
 
         OpenVolume *volume = try_store(writer, device, destination, turn >= count, &failure);
