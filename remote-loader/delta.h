@@ -24,6 +24,12 @@ typedef struct {
     GPtrArray *inserts;
 } Delta;
 
+Delta *delta_new(const Table *table);
+/* An empty block with the key fields if `keyed`, then these fields (optional). */
+Block *delta_new_block(const Table *table, bool keyed, const GArray *fields);
+/* Adds a set that shares the fields and the block. */
+RowSet *row_sets_add(GPtrArray *sets, GArray *fields, Block *block);
+GArray *all_fields(const Table *table);
 void delta_free(Delta *delta);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Delta, delta_free)
 

@@ -10,6 +10,20 @@ typedef struct Session Session;
 
 typedef enum { STEP_CREATE, STEP_VALIDATE, STEP_DROP } StepKind;
 
+typedef enum { SAVEPOINT_SET, SAVEPOINT_RELEASE, SAVEPOINT_UNDO } SavepointAction;
+
+/* What happens to tables that the target already has. */
+typedef enum {
+    IF_EXISTS_TRUNCATE,
+    IF_EXISTS_DROP,
+    IF_EXISTS_KEEP,
+    IF_EXISTS_REFUSE,
+    IF_EXISTS_CONTINUE, /* they hold the source's rows, and the stream has only changes */
+} IfExists;
+
+/* A kind in the control table: sentences on what was converted or left behind, under any key. */
+#define CONTROL_NOTES "note"
+
 typedef struct {
     const char *engine;
     bool atomic_ddl; /* DDL commits or rolls back with the transaction around it */
@@ -30,6 +44,8 @@ typedef struct {
     /* Unless `durable`, a crash of the server may lose this commit, and then loses the later ones too. */
     bool (*commit)(Session *session, bool durable, GError **error);
     bool (*rollback)(Session *session, GError **error);
+    /* One at a time, around apply(). Undoing also releases it. */
+    bool (*savepoint)(Session *session, SavepointAction action, GError **error);
 
     /* The control table: JSON values of any size, by kind and key. */
     bool (*control_create)(Session *session, GError **error);
@@ -65,8 +81,8 @@ typedef struct {
 
     /* While nothing writes to the target. It has connections of its own. */
     Snapshot *(*snapshot)(Target *target, unsigned readers, const Cancel *cancel, GError **error);
-    /* Optional. After the last change and before PHASE_FINISH; safe to repeat. Sentences on what it had to
-     * leave behind go into `notes`. */
+    /* Optional. After the last change and before PHASE_FINISH, or for large objects after it; safe to repeat.
+     * Sentences on what it had to leave behind go into `notes`. */
     bool (*settle_table)(Session *session, const Table *table, GPtrArray *notes, GError **error);
     /* Gathers planner statistics. */
     bool (*analyze)(Session *session, const Table *table, GError **error);
@@ -82,6 +98,7 @@ struct Target {
     const TargetOps *ops;
     /* Set by the loader. */
     const Catalog *catalog;
+    IfExists if_exists;
     bool no_owner;
     bool no_privileges;
 };

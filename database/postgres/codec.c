@@ -44,6 +44,8 @@ void pg_field_classify(Field *field, uint32_t base, int32_t modifier, bool is_en
     }
     field->type = wires[wire].type;
     json_set_int(field->native, "wire", wires[wire].oid);
+    if (is_enum)
+        json_object_set_new(field->native, "enum", json_true());
     if (base == NUMERIC_OID && modifier >= 4) {
         /* A negative scale reads as a large one here, and so stays text. */
         unsigned precision = (unsigned)(modifier - 4) >> 16;

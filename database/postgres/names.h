@@ -16,3 +16,8 @@
 /* The relation `c` belongs to no extension, or its extension says that its contents are the user's. */
 #define HOLDS_USER_DATA                                                                                      \
     "(NOT " IN_EXTENSION("pg_class", "c.oid") " OR c.oid IN (SELECT unnest(extconfig) FROM pg_extension))"
+
+/* The column for other providers than libc has changed its name between versions. */
+#define DATABASE_COLLATION                                                                                   \
+    "SELECT coalesce(to_json(d) ->> 'datlocale', to_json(d) ->> 'daticulocale', datcollate)"                 \
+    " FROM pg_database d WHERE datname = current_database()"

@@ -44,6 +44,10 @@ static Catalog *read_catalog(Source *base, Snapshot *snapshot, const Catalog *kn
     g_autofree char *charset = charset_of(encoding);
     g_autoptr(Catalog) catalog = catalog_new(base->ops->engine, PQdb(pg->conn), charset);
 
+    g_autofree char *collation = pg_value(pg, error, DATABASE_COLLATION);
+    if (!collation)
+        return NULL;
+    json_object_set_new(catalog->native, "collation", json_readable(collation));
     json_object_set_new(catalog->native, "encoding", json_string(encoding));
     json_set_int(catalog->native, "server_version", pg->version);
     return pg_read_tables(source, pg, known, catalog, error) &&

@@ -1,0 +1,225 @@
+/* load, and the target's cutover, status and cleanup. */
+#include "cli/summary.h"
+
+#include "remote-loader/loader.h"
+
+typedef bool (*LoaderCommand)(const LoaderOptions *options, json_t *result, GError **error);
+
+static bool run_loader(LoaderCommand command, const Options *options, Outcome *outcome, GError **error)
+{
+    g_autoptr(GPtrArray) locations = option_list(options, "from");
+    g_autoptr(GPtrArray) accept = option_list(options, "accept");
+    g_autoptr(Keys) keys = keys_from_file(option_text(options, "key"), KEY_LOADER, error);
+    g_autoptr(GPtrArray) devices = keys ? devices_open(locations, NULL, error) : NULL;
+    const LoaderOptions loader = {
+        .url = option_text(options, "target"),
+        .name = option_text(options, "name"),
+        .keys = keys,
+        .devices = devices,
+        .jobs = option_jobs(options),
+        .if_exists = (IfExists)option_number(options, "if-exists", IF_EXISTS_REFUSE),
+        .on_error = (OnError)option_number(options, "on-error", ON_ERROR_STOP),
+        .follow = option_flag(options, "follow"),
+        .no_owner = option_flag(options, "no-owner"),
+        .no_privileges = option_flag(options, "no-privileges"),
+        .skip_validation = option_flag(options, "skip-validation"),
+        .rehearse = option_flag(options, "rehearse"),
+        .abandon = option_flag(options, "abandon"),
+        .accept = accept,
+    };
+
+    return devices && command(&loader, outcome->json, error);
+}
+
+static void say_loaded(Outcome *outcome, gint64 began_ms)
+{
+    const json_t *json = outcome->json;
+
+    g_string_append_printf(outcome->text, "Loaded %s, and %s in %s, in %s.\n",
+                           count_in(json, "rows", "row").text, count_in(json, "changes", "change").text,
+                           count_in(json, "transactions", "transaction").text,
+                           time_taken(outcome, began_ms).text);
+}
+
+static void say_findings(Outcome *outcome)
+{
+    say_list(outcome, "Left behind, converted or accepted", json_object_get(outcome->json, "left_behind"));
+    say_list(outcome, "Differences", json_object_get(outcome->json, "differences"));
+}
+
+static bool run_load(const Options *options, Outcome *outcome, GError **error)
+{
+    gint64 began_ms = clock_ms();
+    bool loaded = run_loader(loader_load, options, outcome, error);
+    const json_t *json = outcome->json;
+
+    if (loaded || json_get_int(json, "rows") || json_get_int(json, "changes"))
+        say_loaded(outcome, began_ms);
+    say_findings(outcome);
+    if (loaded && json_get_bool(json, "finished"))
+        g_string_append(outcome->text, "The target is finished. Next: `dbferry cleanup target`.\n");
+    else if (loaded && json_get_bool(json, "ended"))
+        g_string_append(outcome->text, "The stream has ended. Next: `dbferry cutover target`.\n");
+    else if (loaded)
+        say_member(outcome, "Applied through ", "applied", ".");
+    return loaded;
+}
+
+static bool run_cutover(const Options *options, Outcome *outcome, GError **error)
+{
+    gint64 began_ms = clock_ms();
+    bool go = run_loader(loader_cut_over, options, outcome, error);
+    const json_t *json = outcome->json;
+    size_t unvalidated = json_array_size(json_object_get(json, "not_validated"));
+
+    if (go)
+        say_loaded(outcome, began_ms);
+    say_findings(outcome);
+    say_list(outcome, "Not compared at this cutover", json_object_get(json, "not_validated"));
+    if (!go)
+        g_string_append(outcome->text, json_object_get(json, "verdict")
+                                           ? "NO-GO: keep the application off this target.\n"
+                                           : "");
+    else if (option_flag(options, "rehearse"))
+        g_string_append(
+            outcome->text,
+            "REHEARSAL: this target is finished for trying out. It is not current, and takes no more changes.\n");
+    else
+        g_string_append_printf(outcome->text, "GO: the target is finished%s. Receipt: %s\n",
+                               unvalidated ? "" : " and equals the source", json_get_string(json, "receipt"));
+    return go;
+}
+
+static void say_tables(Outcome *outcome)
+{
+    g_autoptr(json_t) behind = json_array();
+    g_autoptr(json_t) differing = json_array();
+    g_autoptr(json_t) rejected = json_array();
+    const json_t *validation = json_object_get(outcome->json, "validation");
+    size_t index = 0;
+    json_t *item = NULL;
+
+    json_array_extend(differing, json_object_get(validation, "schema"));
+    json_array_foreach (json_object_get(outcome->json, "tables"), index, item) {
+        if (!json_get_bool(item, "current"))
+            json_array_append_new(behind, json_sprintf("%s: %s", json_get_string(item, "name"),
+                                                       json_get_string(item, "state")));
+        if (json_get_string(item, "differences"))
+            json_array_append_new(differing, json_sprintf("%s: %s", json_get_string(item, "name"),
+                                                          json_get_string(item, "differences")));
+    }
+    json_array_foreach (json_object_get(outcome->json, "rejected"), index, item)
+        json_array_append_new(rejected,
+                              json_sprintf("%s (%s): %s", json_get_string(item, "table"),
+                                           json_get_string(item, "key"), json_get_string(item, "cause")));
+    say_list(outcome, "Not current", behind);
+    if (json_is_object(validation))
+        g_string_append_printf(outcome->text, "Last validated %s%s.\n", age_in(validation, "time").text,
+                               json_array_size(differing) ? "" : "; no difference is known");
+    say_list(outcome, "Differences", differing);
+    say_list(outcome, "Rejected rows", rejected);
+}
+
+static bool run_status(const Options *options, Outcome *outcome, GError **error)
+{
+    const json_t *json = outcome->json;
+
+    if (!run_loader(loader_status, options, outcome, error))
+        return false;
+    g_string_append_printf(outcome->text, "Target: %s%s.\n", json_get_string(json, "state"),
+                           json_get_bool(json, "rehearsal") ? " for a rehearsal"
+                           : json_get_bool(json, "ended")   ? ", with the end record"
+                                                            : "");
+    if (json_get_string(json, "applied"))
+        g_string_append_printf(
+            outcome->text, "Migration %s is applied through %s, which the agent wrote %s.\n",
+            json_get_string(json, "migration"), json_get_string(json, "applied"), age_in(json, "heard").text);
+    say_member(outcome, "Waiting: ", "waiting", ".");
+    say_tables(outcome);
+    say_findings(outcome);
+    say_member(outcome, "Receipt: ", "receipt", "");
+    return true;
+}
+
+static bool run_cleanup(const Options *options, Outcome *outcome, GError **error)
+{
+    if (!run_loader(loader_clean_up, options, outcome, error))
+        return false;
+    say_findings(outcome);
+    g_string_append(outcome->text, "The target holds nothing of dbferry's any more.\n");
+    return true;
+}
+
+static const OptionSpec loader_options[] = {
+    {"from", OPTION_LIST, "STORE",
+     "A folder or s3://bucket/prefix; repeat it for each device and for the changes", .required = true},
+    {"target", OPTION_TEXT, "URL", "The database to fill; it is created if it is missing", .required = true},
+    {"key", OPTION_TEXT, "FILE", "loader.key", .required = true},
+    {"name", OPTION_TEXT, .value = "NAME",
+     .help = "Which migration, by name or id, if the stores hold several"},
+    {0},
+};
+
+static const OptionSpec load_options[] = {
+    {"follow", OPTION_FLAG, .help = "Wait for more, until the stream ends"},
+    {"if-exists", OPTION_CHOICE, .value = IF_EXISTS_NAMES,
+     .help = "Empty, replace or add to tables that the target has already"},
+    {"on-error", OPTION_CHOICE, .value = ON_ERROR_NAMES,
+     .help = "What to do about a row that the target rejects (stop)"},
+    {"accept", OPTION_LIST, .value = "TABLE", .help = "Let this table differ from the source"},
+    {"no-owner", OPTION_FLAG, .help = "Let the loader's user own everything"},
+    {"no-privileges", OPTION_FLAG, .help = "Leave out grants"},
+    {0},
+};
+
+static const OptionSpec cutover_options[] = {
+    {"skip-validation", OPTION_FLAG,
+     .help = "Do not compare streamed tables, and leave constraints for cleanup to validate"},
+    {"rehearse", OPTION_FLAG,
+     .help = "Finish a spare target without an end record, to try the application on"},
+    {0},
+};
+
+static const OptionSpec cleanup_options[] = {
+    {"abandon", OPTION_FLAG, .help = "Give the migration up, although the target is not finished"},
+    {0},
+};
+
+#define EXAMPLE_OPTIONS " --from /mnt/device --target postgresql://dba@cloud/shop --key keys/loader.key"
+
+const Command loader_commands[] = {
+    {
+        .name = "load",
+        .summary = "Apply all that has arrived to the target",
+        .details = "Each run goes on where the last stopped. Only a full-load stream finishes the target.",
+        .example = "dbferry load" EXAMPLE_OPTIONS,
+        .options = {loader_options, load_options},
+        .run = run_load,
+    },
+    {
+        .name = "cutover target",
+        .summary = "Load to the end, compare with the source, and finish the target",
+        .details = "It exits 0 and says GO only if the digests match.",
+        .example = "dbferry cutover target" EXAMPLE_OPTIONS,
+        .options = {loader_options, cutover_options, load_options},
+        .run = run_cutover,
+    },
+    {
+        .name = "status target",
+        .summary = "Show where the load stands",
+        .details = "It names the tables that are not current, and what the last validation found.",
+        .example = "dbferry status target" EXAMPLE_OPTIONS,
+        .options = {loader_options},
+        .run = run_status,
+    },
+    {
+        .name = "cleanup target",
+        .summary = "Remove what dbferry put into the target",
+        .details =
+            "It first validates the constraints that --skip-validation left, beside the running application.",
+        .example = "dbferry cleanup target" EXAMPLE_OPTIONS,
+        .options = {loader_options, cleanup_options},
+        .run = run_cleanup,
+    },
+    {0},
+};

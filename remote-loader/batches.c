@@ -1,0 +1,284 @@
+#include "remote-loader/batches.h"
+
+#include "remote-loader/fold.h"
+
+enum { BATCH_BYTES = 48 << 20, BATCH_MS = 2000 };
+
+struct Batcher {
+    Loader *loader;
+    const Manifest *first;
+    GThread *thread;
+    Cancel stop;
+    GAsyncQueue *ready;
+    GAsyncQueue *permits; /* one for each batch that may be put together */
+    bool ended;
+
+    Packer *packer;
+    Batch *batch;
+    GHashTable *folds;  /* by Table */
+    GPtrArray *touched; /* the same Tables, in order */
+    size_t held_bytes;
+    gint64 began_ms;
+    bool link_is_split;
+};
+
+/* One table's changes between two commits records. */
+typedef struct {
+    const Table *table;
+    Block *changes;
+    size_t next;
+} Run;
+
+static void step_free(void *data)
+{
+    BatchStep *step = data;
+
+    delta_free(step->delta);
+    block_unref(step->changes);
+    g_free(step);
+}
+
+void batch_free(Batch *batch)
+{
+    if (!batch)
+        return;
+    g_ptr_array_unref(batch->steps);
+    json_decref(batch->position);
+    g_clear_error(&batch->failure);
+    g_free(batch);
+}
+
+static void start_batch(Batcher *batcher)
+{
+    batcher->batch = g_new0(Batch, 1);
+    batcher->batch->steps = g_ptr_array_new_with_free_func(step_free);
+    batcher->held_bytes = 0;
+    batcher->began_ms = clock_ms();
+}
+
+static void close_folds(Batcher *batcher)
+{
+    FOR_EACH (Table, table, batcher->touched) {
+        BatchStep step = {.table = table, .delta = fold_result(g_hash_table_lookup(batcher->folds, table))};
+        g_hash_table_remove(batcher->folds, table);
+        g_ptr_array_add(batcher->batch->steps, g_memdup2(&step, sizeof step));
+    }
+    g_ptr_array_set_size(batcher->touched, 0);
+}
+
+/* Goes on only once the batch is being applied, which bounds the memory. */
+static void hand_over(Batcher *batcher)
+{
+    close_folds(batcher);
+    g_async_queue_push(batcher->ready, batcher->batch);
+    g_async_queue_pop(batcher->permits);
+    start_batch(batcher);
+}
+
+static int64_t order_at(const Run *run, size_t row)
+{
+    return row < run->changes->rows ? run->changes->columns[CHANGE_ORDER].numbers[row] : INT64_MAX;
+}
+
+static bool is_foldable(Block *changes, size_t row)
+{
+    bool foldable = !(changes->columns[CHANGE_OPERATION].numbers[row] & CHANGE_CASCADES);
+
+    for (size_t i = 0; i < changes_field_count(changes); i++)
+        foldable &= changes_new_image(changes)[i].states[row] != CELL_PATCH;
+    return foldable;
+}
+
+static bool fold_before(Batcher *batcher, Run *run, int64_t order, GError **error)
+{
+    size_t first = run->next;
+
+    while (order_at(run, run->next) < order)
+        run->next++;
+    if (run->next == first)
+        return true;
+    if (!g_hash_table_contains(batcher->folds, run->table)) {
+        g_hash_table_insert(batcher->folds, (void *)run->table, fold_new(run->table));
+        g_ptr_array_add(batcher->touched, (void *)run->table);
+    }
+    if (fold_add(g_hash_table_lookup(batcher->folds, run->table), run->changes, first, run->next, error))
+        return true;
+    batcher->batch->culprit = run->table;
+    return false;
+}
+
+static void add_unfolded(Batcher *batcher, Run *run)
+{
+    GPtrArray *steps = batcher->batch->steps;
+
+    close_folds(batcher);
+
+    BatchStep *last = steps->len ? steps->pdata[steps->len - 1] : NULL;
+    if (last && last->changes == run->changes)
+        last->count++;
+    else
+        g_ptr_array_add(steps,
+                        g_memdup2(&(BatchStep){run->table, NULL, block_ref(run->changes), run->next, 1},
+                                  sizeof(BatchStep)));
+    run->next++;
+}
+
+typedef struct {
+    int64_t order;
+    Run *run;
+} Barrier;
+
+static int by_order(const void *a, const void *b)
+{
+    return (((const Barrier *)a)->order > ((const Barrier *)b)->order) -
+           (((const Barrier *)a)->order < ((const Barrier *)b)->order);
+}
+
+/* A change that cannot be folded sees all that came before it, in every table. */
+static bool fold_runs(Batcher *batcher, const GPtrArray *runs, GError **error)
+{
+    g_autoptr(GArray) barriers = g_array_new(false, false, sizeof(Barrier));
+
+    FOR_EACH (Run, run, runs)
+        for (size_t row = 0; batcher->loader->ops->apply_unfolded && row < run->changes->rows; row++)
+            if (!is_foldable(run->changes, row))
+                g_array_append_vals(barriers, &(Barrier){order_at(run, row), run}, 1);
+    g_array_sort(barriers, by_order);
+    g_array_append_vals(barriers, &(Barrier){INT64_MAX, NULL}, 1);
+    for (guint i = 0; i < barriers->len; i++) {
+        const Barrier *barrier = &g_array_index(barriers, Barrier, i);
+        FOR_EACH (Run, run, runs)
+            if (!fold_before(batcher, run, barrier->order, error))
+                return false;
+        if (barrier->run)
+            add_unfolded(batcher, barrier->run);
+    }
+    return true;
+}
+
+static void run_free(void *data)
+{
+    block_unref(((Run *)data)->changes);
+    g_free(data);
+}
+
+static bool take_record(Batcher *batcher, const Record *record, GPtrArray *runs, GError **error)
+{
+    const Table *table = catalog_table(batcher->loader->catalog, record->table);
+
+    if (record->kind == RECORD_CHANGES && table && table_state(batcher->loader, table) != TABLE_CURRENT)
+        return true;
+    if (!runs->len && batcher->held_bytes >= BATCH_BYTES) {
+        batcher->link_is_split = true;
+        json_decref(g_steal_pointer(&batcher->batch->position));
+        hand_over(batcher);
+    }
+
+    g_autoptr(Block) block = block_decode(batcher->packer, record->body, error);
+    if (!block)
+        return false;
+    if (record->kind == RECORD_COMMITS && commits_fit(block)) {
+        bool folded = fold_runs(batcher, runs, error);
+        batcher->batch->transactions += block->rows;
+        g_ptr_array_set_size(runs, 0);
+        return folded && cancel_check(&batcher->stop, error);
+    }
+    if (record->kind != RECORD_CHANGES || !table || !changes_fit_table(block, table))
+        return fail(error, ERROR_DAMAGED, "a record of changes does not fit the catalog");
+    /* Without a key, the fold holds each row a second time. */
+    batcher->held_bytes +=
+        block_memory(block) * (table->key->len ? 1 : 2) + block->rows * FOLD_BYTES_PER_CHANGE;
+    batcher->batch->changes += block->rows;
+    g_ptr_array_add(runs, g_memdup2(&(Run){table, block_ref(block), 0}, sizeof(Run)));
+    return true;
+}
+
+/* If a chunk cannot be had, the links before still count: the batch keeps its position until it takes more
+ * in. */
+static bool take_link(Batcher *batcher, const Manifest *link, GError **error)
+{
+    g_autoptr(GPtrArray) files = file_entries_from_json(link->body, "files", error);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(run_free);
+
+    if (!files)
+        return false;
+    if (batcher->batch->position &&
+        (files->len > 1 || batcher->link_is_split || batcher->held_bytes >= BATCH_BYTES / 2 ||
+         clock_ms() - batcher->began_ms >= BATCH_MS))
+        hand_over(batcher);
+    batcher->link_is_split = false;
+    FOR_EACH (FileEntry, file, files) {
+        g_autoptr(OpenChunk) chunk = stream_open_chunk(batcher->loader->stream, file, error);
+        if (!chunk)
+            return false;
+        json_decref(g_steal_pointer(&batcher->batch->position));
+        for (guint i = 0; i < chunk->records->len; i++)
+            if (!take_record(batcher, &g_array_index(chunk->records, Record, i), runs, error))
+                return false;
+    }
+    if (runs->len)
+        return fail(error, ERROR_DAMAGED, "a file of changes ends without its commits");
+    json_decref(batcher->batch->position);
+    batcher->batch->position = position_entries(link);
+    return true;
+}
+
+static void *make_batches(void *data)
+{
+    Batcher *batcher = data;
+    g_autoptr(Manifest) owned = NULL;
+    GError *failure = NULL;
+
+    for (const Manifest *link = batcher->first; link && !link_is_event(link); link = owned) {
+        Manifest *next = NULL;
+        if (take_link(batcher, link, &failure) && cancel_check(&batcher->stop, &failure))
+            stream_read_link(batcher->loader->stream, (uint64_t)json_get_int(link->body, "number") + 1,
+                             link->hash, &next, &failure);
+        manifest_free(owned);
+        owned = next;
+    }
+    close_folds(batcher);
+    batcher->batch->last = true;
+    batcher->batch->failure = failure;
+    g_async_queue_push(batcher->ready, batcher->batch);
+    return NULL;
+}
+
+Batcher *batcher_start(Loader *loader, const Manifest *first)
+{
+    Batcher *batcher = g_new0(Batcher, 1);
+
+    batcher->loader = loader;
+    batcher->first = first;
+    batcher->ready = g_async_queue_new();
+    batcher->permits = g_async_queue_new();
+    batcher->packer = packer_new();
+    batcher->folds = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fold_free);
+    batcher->touched = g_ptr_array_new();
+    start_batch(batcher);
+    batcher->thread = g_thread_new("batcher", make_batches, batcher);
+    return batcher;
+}
+
+Batch *batcher_next(Batcher *batcher)
+{
+    Batch *batch = g_async_queue_pop(batcher->ready);
+
+    batcher->ended = batch->last;
+    g_async_queue_push(batcher->permits, batcher);
+    return batch;
+}
+
+void batcher_free(Batcher *batcher)
+{
+    cancel_request(&batcher->stop);
+    while (!batcher->ended)
+        batch_free(batcher_next(batcher));
+    g_thread_join(batcher->thread);
+    g_async_queue_unref(batcher->ready);
+    g_async_queue_unref(batcher->permits);
+    packer_free(batcher->packer);
+    g_hash_table_unref(batcher->folds);
+    g_ptr_array_unref(batcher->touched);
+    g_free(batcher);
+}

@@ -1,0 +1,101 @@
+/* A target transaction ends only where a link does, and records that position. */
+#include "remote-loader/batches.h"
+
+#include "base/report.h"
+
+typedef struct {
+    Loader *loader;
+    bool carefully;
+    bool in_transaction;
+    json_t *suspended; /* records for CONTROL_TABLES */
+    json_t *emptied;   /* the same */
+    uint64_t transactions;
+    uint64_t changes;
+} Replay;
+
+json_t *position_entries(const Manifest *link)
+{
+    return json_pack("{sO ss sO? sn}", "link", json_object_get(link->body, "number"), "hash", link->hash,
+                     "heard", json_object_get(link->body, "time"), "waiting");
+}
+
+static bool apply_step(Replay *replay, const BatchStep *step, GError **error)
+{
+    Loader *loader = replay->loader;
+
+    if (table_state(loader, step->table) != TABLE_CURRENT)
+        return true;
+    if (!step->delta)
+        return loader->ops->apply_unfolded(loader->session, step->table, step->changes, step->first,
+                                           step->count, error);
+    if (step->delta->truncate) {
+        g_autoptr(json_t) record = table_record(loader, step->table);
+        if (json_object_del(record, "kept") == 0)
+            json_object_set(replay->emptied, id_text(step->table->id).text, record);
+    }
+    return replay->carefully ? apply_carefully(loader, loader->session, step->delta, replay->suspended, error)
+                             : loader->ops->apply(loader->session, step->delta, error);
+}
+
+static bool commit(Replay *replay, json_t *position, GError **error)
+{
+    Loader *loader = replay->loader;
+
+    json_object_update(replay->emptied, replay->suspended);
+    if ((json_object_size(replay->emptied) &&
+         !loader->ops->control_write(loader->session, CONTROL_TABLES, replay->emptied, error)) ||
+        !loader->ops->control_write(loader->session, CONTROL_MAIN, position, error) ||
+        !loader->ops->commit(loader->session, true, error))
+        return false;
+    control_remember(loader, CONTROL_TABLES, replay->emptied);
+    control_remember(loader, CONTROL_MAIN, position);
+    json_add_int(loader->result, "transactions", (int64_t)replay->transactions);
+    json_add_int(loader->result, "changes", (int64_t)replay->changes);
+    json_object_clear(replay->emptied);
+    json_object_clear(replay->suspended);
+    replay->in_transaction = false;
+    replay->transactions = replay->changes = 0;
+    return true;
+}
+
+static bool apply_batch(Replay *replay, const Batch *batch, const Table **culprit, GError **error)
+{
+    Loader *loader = replay->loader;
+
+    if (!replay->in_transaction && !loader->ops->begin(loader->session, error))
+        return false;
+    replay->in_transaction = true;
+    FOR_EACH (BatchStep, step, batch->steps)
+        if (!apply_step(replay, step, error)) {
+            *culprit = step->table;
+            return false;
+        }
+    replay->transactions += batch->transactions;
+    replay->changes += batch->changes;
+    progress_add(batch->changes);
+    return !batch->position || commit(replay, batch->position, error);
+}
+
+bool replay_links(Loader *loader, const Manifest *first, bool carefully, const Table **culprit,
+                  GError **error)
+{
+    g_autoptr(Batcher) batcher = batcher_start(loader, first);
+    g_autoptr(json_t) suspended = json_object();
+    g_autoptr(json_t) emptied = json_object();
+    Replay replay = {.loader = loader, .carefully = carefully, .suspended = suspended, .emptied = emptied};
+
+    progress_begin("replaying", "changes", 0);
+    for (bool more = true; more;) {
+        g_autoptr(Batch) batch = batcher_next(batcher);
+        more = ((batch->failure && !batch->position) || apply_batch(&replay, batch, culprit, error)) &&
+               !batch->last;
+        if (batch->failure && !*error) {
+            *culprit = batch->culprit;
+            g_propagate_error(error, g_steal_pointer(&batch->failure));
+        }
+    }
+    progress_end();
+    if (replay.in_transaction)
+        abandon_transaction(loader->session);
+    return !*error;
+}

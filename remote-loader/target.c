@@ -1,0 +1,14 @@
+#include "remote-loader/target.h"
+
+#include "database/engine.h"
+#include "remote-loader/postgres/target.h"
+
+Target *target_open(const char *url, GError **error)
+{
+    static Target *(*const drivers[ENGINE_COUNT])(const char *, GError **) = {
+        [ENGINE_POSTGRES] = pg_target_open,
+    };
+    Engine engine = 0;
+
+    return engine_of_url(url, "--target", &engine, error) ? drivers[engine](url, error) : NULL;
+}
