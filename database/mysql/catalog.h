@@ -32,7 +32,7 @@
 /* The names of the databases that the connection stands for. */
 GPtrArray *mysql_list_databases(MysqlConnection *connection, GError **error);
 /* Their tables that hold rows, each as `schema`.`name`, for LOCK TABLES. */
-GPtrArray *mysql_list_tables(MysqlConnection *connection, GError **error);
+GPtrArray *mysql_find_tables(MysqlConnection *connection, GError **error);
 
 /* Inside a snapshot it touches each table first, so that DDL waits until the snapshot ends, and fails with
  * ERROR_SNAPSHOT_LOST if some has come in between. `known` may be NULL. With `for_capture`, a foreign key

@@ -53,6 +53,8 @@ const char *mysql_iconv_name(const char *charset);
 
 /* A value of a number type, as LOAD DATA and string literals take it. */
 void mysql_put_number(Buffer *out, const Field *field, int64_t number);
+/* The same for any other type, escaped. */
+void mysql_put_bytes(Buffer *out, const Field *field, const Column *column, size_t row);
 /* A value or NULL as SQL that compares by the column's own collation, and so can use its index.
  * JSON comes as its text. The SQL holds no zero byte. */
 void mysql_put_literal(Buffer *sql, const Field *field, const Column *column, size_t row);

@@ -1,0 +1,212 @@
+#include "database/mysql/catalog_parts.h"
+
+GPtrArray *mysql_list_databases(MysqlConnection *connection, GError **error)
+{
+    /* The server's own spelling, which may be in lower case. */
+    g_autoptr(MYSQL_RES) result =
+        connection->database
+            ? mysql_select(connection, error, "SELECT DATABASE()")
+            : mysql_select(
+                  connection, error,
+                  "SELECT schema_name FROM information_schema.schemata WHERE CAST(schema_name AS BINARY) NOT IN"
+                  " ('mysql', 'information_schema', 'performance_schema', 'sys', %L) AND schema_name NOT LIKE '#mysql50#%%' ORDER BY 1",
+                  MYSQL_CONTROL_DATABASE);
+    GPtrArray *databases = result ? g_ptr_array_new_with_free_func(g_free) : NULL;
+
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
+        g_ptr_array_add(databases, g_strdup(row[0] ? row[0] : connection->database));
+    return databases;
+}
+
+GPtrArray *mysql_find_tables(MysqlConnection *connection, GError **error)
+{
+    g_autoptr(GPtrArray) databases = mysql_list_databases(connection, error);
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+
+    if (!databases)
+        return NULL;
+    FOR_EACH (char, schema, databases) {
+        g_autoptr(MYSQL_RES) result = mysql_select(
+            connection, error,
+            "SELECT table_name, table_type, engine FROM information_schema.tables WHERE table_schema = %L AND table_name <> %L ORDER BY 1",
+            schema, MYSQL_CONTROL_TABLE);
+        if (!result)
+            return NULL;
+        for (MYSQL_ROW row; (row = mysql_fetch_row(result));)
+            if (mysql_holds_rows(row[1], row[2]))
+                g_ptr_array_add(tables, mysql_format("%I.%I", schema, row[0]));
+    }
+    return g_steal_pointer(&tables);
+}
+
+/* The server leaves out, without a word, whatever the user has no privilege on. */
+static bool check_privileges(MysqlConnection *connection, const GPtrArray *databases, GError **error)
+{
+    static const char *const needed[] = {"SELECT", "SHOW VIEW", "TRIGGER", "EVENT"};
+    g_autoptr(GPtrArray) grants = mysql_read_grants(connection, error);
+
+    if (!grants)
+        return false;
+
+    g_autoptr(GError) refusal = NULL;
+    bool sees_routines = mysql_is_granted(grants, NULL, PRIVILEGES("SELECT", "SHOW_ROUTINE")) ||
+                         mysql_run(connection, &refusal, "SELECT body FROM mysql.proc LIMIT 0");
+    FOR_EACH (char, schema, databases) {
+        g_autoptr(GPtrArray) missing = g_ptr_array_new();
+        for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
+            if (!mysql_is_granted(grants, schema, PRIVILEGES(needed[i])))
+                g_ptr_array_add(missing, (char *)needed[i]);
+        if (!sees_routines &&
+            !mysql_is_granted(grants, schema, PRIVILEGES("EXECUTE", "ALTER ROUTINE", "CREATE ROUTINE")))
+            g_ptr_array_add(missing, (char *)"EXECUTE");
+        if (!missing->len)
+            continue;
+        g_ptr_array_add(missing, NULL);
+
+        g_autofree char *list = g_strjoinv(", ", (char **)missing->pdata);
+        error_set(error, ERROR_DENIED, "this user cannot see all of the database \"%s\"", schema);
+        return fail_hint(error, "Grant it %s on that database.", list);
+    }
+    return true;
+}
+
+static bool touch_tables(MysqlConnection *connection, GError **error)
+{
+    g_autoptr(GPtrArray) tables = mysql_find_tables(connection, error);
+
+    if (!tables)
+        return false;
+    FOR_EACH (char, table, tables) {
+        if (mysql_run(connection, error, "SELECT 1 FROM %s LIMIT 1", table))
+            continue;
+        if (error_is(*error, ERROR_NOT_FOUND))
+            (*error)->code = ERROR_SNAPSHOT_LOST;
+        return fail_within(error, "could not read %s: ", table);
+    }
+    return true;
+}
+
+Object *mysql_add_object(Catalog *catalog, const char *kind, const char *schema, const char *name,
+                         const char *ddl, Phase phase)
+{
+    g_autofree char *label = name ? g_strconcat(schema, ".", name, NULL) : g_strdup(schema);
+    Object *object = catalog_add_object(catalog, kind, label, ddl, phase, ROLE_ESSENTIAL);
+
+    json_object_set_new(object->native, "schema", json_string(schema));
+    json_object_set_new(object->native, "name", json_string(name));
+    return object;
+}
+
+static bool add_sequence(MysqlConnection *connection, Catalog *catalog, const char *schema, const char *name,
+                         GError **error)
+{
+    g_autoptr(MYSQL_RES) result = mysql_select(connection, error, "SHOW CREATE SEQUENCE %I.%I", schema, name);
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+
+    if (!row)
+        return false;
+    mysql_add_object(catalog, "sequence", schema, name, row[1], PHASE_SCHEMA);
+    return true;
+}
+
+/* With its sequences, which a table of any database may need. */
+static json_t *add_database(MysqlConnection *connection, Catalog *catalog, const char *schema, GError **error)
+{
+    g_autofree char *collation = mysql_select_text(
+        connection, error,
+        "SELECT default_collation_name FROM information_schema.schemata WHERE schema_name = %L", schema);
+    g_autoptr(json_t) tables = collation ? mysql_describe(connection, schema, NULL, error) : NULL;
+    const char *name = NULL;
+    json_t *described = NULL;
+
+    if (!tables)
+        return NULL;
+
+    g_autofree char *ddl = mysql_format("ALTER DATABASE COLLATE %s", collation);
+    mysql_add_object(catalog, "database", schema, NULL, ddl, PHASE_SCHEMA);
+    json_array_append_new(json_object_get(catalog->native, "databases"), json_string(schema));
+    json_object_foreach (tables, name, described)
+        if (json_string_is(described, "type", "SEQUENCE") &&
+            !add_sequence(connection, catalog, schema, name, error))
+            return NULL;
+    return g_steal_pointer(&tables);
+}
+
+static bool add_tables(MysqlConnection *connection, Catalog *catalog, const Catalog *known,
+                       const char *schema, json_t *tables, GError **error)
+{
+    const char *name = NULL;
+    json_t *described = NULL;
+
+    json_object_foreach (tables, name, described) {
+        const char *type = json_get_string(described, "type");
+        Table *table = NULL;
+        if (strcmp(type, "VIEW") == 0 || strcmp(type, "SEQUENCE") == 0)
+            continue;
+        if (mysql_holds_rows(type, json_get_string(described, "engine")) &&
+            !(table = mysql_add_table(catalog, known, schema, name, described, error)))
+            return false;
+        if (!mysql_add_table_objects(connection, catalog, schema, name, described, table, error))
+            return false;
+    }
+    return true;
+}
+
+static void list_left_behind(Catalog *catalog)
+{
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
+
+    FOR_EACH (Table, table, catalog->tables)
+        FOR_EACH (Field, field, table->fields)
+            if (field->type == TYPE_JSON)
+                g_ptr_array_add(columns, g_strjoin(".", table->schema, table->name, field->name, NULL));
+    g_ptr_array_add(catalog->left_behind,
+                    g_strdup("Accounts and their privileges belong to the server, and stay there."));
+    if (!columns->len)
+        return;
+    g_ptr_array_add(columns, NULL);
+
+    g_autofree char *list = g_strjoinv(", ", (char **)columns->pdata);
+    g_ptr_array_add(
+        catalog->left_behind,
+        g_strdup_printf("Numbers in the JSON of %s keep their digits, but JSON_TYPE() may change: "
+                        "a DECIMAL such as 1.5, which prints like a DOUBLE, arrives as one.",
+                        list));
+}
+
+static bool add_databases(MysqlConnection *connection, Catalog *catalog, const Catalog *known,
+                          const GPtrArray *databases, GError **error)
+{
+    g_autoptr(json_t) described = json_object();
+
+    FOR_EACH (char, schema, databases)
+        if (json_object_set_new(described, schema, add_database(connection, catalog, schema, error)))
+            return false;
+    FOR_EACH (char, schema, databases)
+        if (!add_tables(connection, catalog, known, schema, json_object_get(described, schema), error))
+            return false;
+    return true;
+}
+
+Catalog *mysql_read_catalog(MysqlConnection *connection, const Catalog *known, bool for_capture,
+                            GError **error)
+{
+    g_autoptr(GPtrArray) databases = mysql_list_databases(connection, error);
+    g_autofree char *lower_case =
+        databases ? mysql_select_text(connection, error, "SELECT @@lower_case_table_names") : NULL;
+
+    if (!lower_case || !check_privileges(connection, databases, error) || !touch_tables(connection, error))
+        return NULL;
+
+    g_autoptr(Catalog) catalog =
+        catalog_new("mysql", connection->database ? databases->pdata[0] : "", "UTF-8");
+    json_object_update_new(catalog->native, json_pack("{sb si s[] sb}", "mariadb", connection->mariadb,
+                                                      "version", (int)connection->version, "databases",
+                                                      "lower_case_names", mysql_number(lower_case) != 0));
+    if (!add_databases(connection, catalog, known, databases, error) ||
+        !mysql_link_cascades(catalog, databases, for_capture, error) ||
+        !mysql_add_programs(connection, catalog, databases, error))
+        return NULL;
+    list_left_behind(catalog);
+    return g_steal_pointer(&catalog);
+}

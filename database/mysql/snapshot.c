@@ -1,0 +1,96 @@
+#include "database/mysql/snapshot.h"
+
+#include "database/mysql/catalog.h"
+#include "database/mysql/outline.h"
+#include "database/mysql/rows.h"
+#include "database/mysql/split.h"
+
+typedef struct {
+    Snapshot base;
+    GPtrArray *connections;
+    GAsyncQueue *idle;
+    const Catalog *origin;
+} MysqlSnapshot;
+
+MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot)
+{
+    return ((MysqlSnapshot *)snapshot)->connections->pdata[0];
+}
+
+static const char *local_schema(Snapshot *snapshot, const char *schema)
+{
+    const char *own = mysql_snapshot_connection(snapshot)->database;
+
+    return own ? own : schema;
+}
+
+static bool split(Snapshot *snapshot, const Table *table, unsigned wanted, GPtrArray *ranges, GError **error)
+{
+    g_autofree char *name = mysql_format("%I.%I", local_schema(snapshot, table->schema), table->name);
+
+    return mysql_split(mysql_snapshot_connection(snapshot), table, name, wanted, ranges, error);
+}
+
+static bool scan(Snapshot *snapshot, void **reader, const Table *table, const char *range, RowSink *sink,
+                 const Cancel *cancel, GError **error)
+{
+    if (!*reader)
+        *reader = g_async_queue_pop(((MysqlSnapshot *)snapshot)->idle);
+
+    MysqlConnection *connection = *reader;
+    const Cancel *own_cancel = connection->cancel;
+    /* In the key's order, or the optimizer may read a secondary index that happens to cover the table. */
+    g_autofree char *from =
+        mysql_format("FROM %I.%I%s%s WHERE %s", local_schema(snapshot, table->schema), table->name,
+                     json_get_bool(table->native, "versioned") ? " FOR SYSTEM_TIME ALL" : "",
+                     range ? "" : " USE INDEX ()", range ? range : "1");
+    connection->cancel = cancel;
+
+    bool read = mysql_read_rows(connection, table->fields, from, sink, error);
+    connection->cancel = own_cancel;
+    return read;
+}
+
+static void release(Snapshot *snapshot, void *reader)
+{
+    g_async_queue_push(((MysqlSnapshot *)snapshot)->idle, reader);
+}
+
+static json_t *outline(Snapshot *snapshot, bool finished, GError **error)
+{
+    const Catalog *origin = ((MysqlSnapshot *)snapshot)->origin;
+    MysqlConnection *connection = mysql_snapshot_connection(snapshot);
+    g_autoptr(GPtrArray) databases = origin ? g_ptr_array_new() : mysql_list_databases(connection, error);
+    g_autoptr(json_t) entries = json_object();
+    const json_t *names = origin ? json_object_get(origin->native, "databases") : NULL;
+
+    if (!databases)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        g_ptr_array_add(databases, (char *)json_string_value(json_array_get(names, i)));
+    FOR_EACH (char, schema, databases)
+        if (!mysql_outline(connection, local_schema(snapshot, schema), schema, finished, entries, error))
+            return NULL;
+    return g_steal_pointer(&entries);
+}
+
+static void free_snapshot(Snapshot *base)
+{
+    MysqlSnapshot *snapshot = (MysqlSnapshot *)base;
+
+    g_async_queue_unref(snapshot->idle);
+    g_ptr_array_unref(snapshot->connections);
+    g_free(snapshot);
+}
+
+Snapshot *mysql_snapshot_new(GPtrArray *connections, const Catalog *origin)
+{
+    static const SnapshotOps ops = {
+        .split = split, .scan = scan, .release = release, .outline = outline, .free = free_snapshot};
+    MysqlSnapshot *snapshot = g_new0(MysqlSnapshot, 1);
+
+    *snapshot = (MysqlSnapshot){{.ops = &ops}, connections, g_async_queue_new(), origin};
+    FOR_EACH (MysqlConnection, connection, connections)
+        g_async_queue_push(snapshot->idle, connection);
+    return &snapshot->base;
+}

@@ -1,0 +1,338 @@
+#include "local-agent/mysql/rows.h"
+
+#include "database/mysql/json.h"
+#include "local-agent/mysql/binary_json.h"
+#include "local-agent/mysql/cells.h"
+#include "local-agent/mysql/defaults.h"
+#include "local-agent/mysql/payload.h"
+
+enum { FLAG_NO_FOREIGN_KEY_CHECKS = 0x02, FLAG_CASCADES_ARE_LOGGED = 0x10 };
+enum { OPTION_PARTIAL_JSON = 1, MAX_COLUMNS = 8192 };
+
+typedef struct {
+    CellState state;
+    Span value;
+} RawCell;
+
+typedef struct {
+    size_t column;   /* its place in the log's rows */
+    bool identifies; /* it is in the key, or there is none */
+    bool cascades;   /* a change of it makes a foreign key act */
+} FieldFacts;
+
+struct RowDecoder {
+    const Catalog *catalog;
+    const Table *table;
+    ChangesLane *lane;
+    FieldFacts *fields;
+    bool delete_cascades;
+    bool point_zero;
+    GBytes *shape; /* the types and metadata of the table map */
+    size_t width;
+    WireColumn *columns;
+    RawCell *before, *after;
+};
+
+static bool acts(const json_t *foreign_key, const char *event)
+{
+    return g_strcmp0(json_get_string(foreign_key, event), "RESTRICT") != 0;
+}
+
+static void note_cascades(RowDecoder *decoder, const json_t *foreign_key)
+{
+    const json_t *fields = json_object_get(foreign_key, "fields");
+
+    decoder->delete_cascades |= acts(foreign_key, "on_delete");
+    for (size_t i = 0; i < json_array_size(fields) && acts(foreign_key, "on_update"); i++) {
+        size_t field = (size_t)json_integer_value(json_array_get(fields, i));
+
+        if (field < decoder->table->fields->len)
+            decoder->fields[field].cascades = true;
+    }
+}
+
+RowDecoder *row_decoder_new(const Catalog *catalog, const Table *table, ChangesLane *lane)
+{
+    RowDecoder *decoder = g_new0(RowDecoder, 1);
+    const json_t *cascades = json_object_get(table->native, "cascades");
+
+    decoder->catalog = catalog;
+    decoder->table = table;
+    decoder->lane = lane;
+    decoder->point_zero = json_get_int(catalog->native, "version") >= 80000;
+    decoder->fields = g_new0(FieldFacts, table->fields->len);
+    for (guint i = 0; i < (table->key->len ? table->key->len : table->fields->len); i++)
+        decoder->fields[table->key->len ? table_key_field(table, i) : i].identifies = true;
+    for (size_t i = 0; i < json_array_size(cascades); i++)
+        note_cascades(decoder, json_array_get(cascades, i));
+    return decoder;
+}
+
+void row_decoder_free(RowDecoder *decoder)
+{
+    g_free(decoder->fields);
+    g_bytes_unref(decoder->shape);
+    g_free(decoder->columns);
+    g_free(decoder->before);
+    g_free(decoder->after);
+    g_free(decoder);
+}
+
+static bool read_columns(RowDecoder *decoder, Span types, Cursor metadata)
+{
+    const json_t *shown = json_object_get(decoder->table->native, "columns");
+    size_t hidden = (size_t)json_get_int(decoder->table->native, "hidden_columns");
+
+    /* Whether the hidden ones are logged depends on the server's version. */
+    if (types.size < json_array_size(shown) || types.size > json_array_size(shown) + hidden)
+        return false;
+    decoder->width = types.size;
+    decoder->columns = g_renew(WireColumn, decoder->columns, types.size);
+    decoder->before = g_renew(RawCell, decoder->before, types.size);
+    decoder->after = g_renew(RawCell, decoder->after, types.size);
+    for (size_t i = 0; i < types.size; i++) {
+        const json_t *facts = json_array_get(shown, i);
+        size_t index = (size_t)json_get_int(facts, "field");
+        const Field *field = json_object_get(facts, "field") ? table_field(decoder->table, index) : NULL;
+        WireColumn *column = &decoder->columns[i];
+
+        if (!wire_column_read(column, types.data[i], &metadata, field ? field->native : facts) ||
+            (field && field->type == TYPE_DECIMAL64 && field->scale != column->scale))
+            return false;
+        if (field)
+            decoder->fields[index].column = i;
+    }
+    return metadata.left == 0;
+}
+
+bool row_decoder_map(RowDecoder *decoder, Span map, GError **error)
+{
+    Cursor cursor = cursor_over(map);
+    Span types = cursor_take(&cursor, cursor_packed(&cursor));
+    Span metadata = cursor_take(&cursor, cursor_packed(&cursor));
+    Span shape = {map.data, map.size - cursor.left};
+
+    if (cursor.failed || types.size > MAX_COLUMNS)
+        return fail_malformed(error, "table map");
+    if (!decoder->shape && read_columns(decoder, types, cursor_over(metadata)))
+        decoder->shape = g_bytes_new(shape.data, shape.size);
+    if (decoder->shape && span_equal(shape, span_of_bytes(decoder->shape)))
+        return true;
+
+    g_autofree char *label = table_label(decoder->table);
+    error_set(error, ERROR_FAILED, "table %s has other columns in the binary log than when it was exported",
+              label);
+    return fail_hint(error, "Schema changes are not followed: " HINT_START_AGAIN);
+}
+
+/* A bit for each present column that says whether it is NULL, then the values. `patched` has a bit for each
+ * JSON column. */
+static void split_image(const RowDecoder *decoder, Cursor *row, Span present, Span patched, RawCell *cells)
+{
+    size_t count = 0, seen = 0, json_columns = 0;
+
+    for (size_t i = 0; i < decoder->width; i++)
+        count += bit_is_set(present, i);
+
+    Span nulls = cursor_take(row, (count + 7) / 8);
+    for (size_t i = 0; i < decoder->width; i++) {
+        bool is_patch = decoder->columns[i].type == WIRE_JSON && bit_is_set(patched, json_columns++);
+
+        if (!bit_is_set(present, i))
+            cells[i] = (RawCell){.state = CELL_ABSENT};
+        else if (bit_is_set(nulls, seen++))
+            cells[i] = (RawCell){.state = CELL_NULL};
+        else
+            cells[i] =
+                (RawCell){is_patch ? CELL_PATCH : CELL_VALUE, wire_column_take(&decoder->columns[i], row)};
+    }
+}
+
+static Span take_patched_bits(const RowDecoder *decoder, Cursor *row)
+{
+    uint64_t options = cursor_packed(row);
+    size_t json_columns = 0;
+
+    for (size_t i = 0; i < decoder->width; i++)
+        json_columns += decoder->columns[i].type == WIRE_JSON;
+    row->failed |= options > OPTION_PARTIAL_JSON;
+    return cursor_take(row, options ? (json_columns + 7) / 8 : 0);
+}
+
+static bool fail_field(const RowDecoder *decoder, unsigned field, const char *problem, GError **error)
+{
+    g_autofree char *label = table_label(decoder->table);
+
+    return fail(error, ERROR_FAILED, "the binary log %s column \"%s\" of table %s", problem,
+                table_field(decoder->table, field)->name, label);
+}
+
+static bool fail_left_out(const RowDecoder *decoder, unsigned field, GError **error)
+{
+    fail_field(decoder, field, "leaves out a value that cannot be worked out, for", error);
+    return fail_hint(error, "Keep binlog_row_image at FULL in every session, then " HINT_START_AGAIN);
+}
+
+static bool fail_value(const RowDecoder *decoder, unsigned field, GError **error)
+{
+    fail_field(decoder, field, "holds a malformed value for", error);
+    return fail_hint(error, "Correct that row on the source, then " HINT_START_AGAIN);
+}
+
+static bool add_cell(const RowDecoder *decoder, unsigned field, RawCell cell, Column *out, GError **error)
+{
+    if (cell.state != CELL_VALUE) {
+        column_end_cell(out, cell.state);
+        return true;
+    }
+    return cell_add(out, &decoder->columns[decoder->fields[field].column], cell.value, decoder->point_zero) ||
+           fail_value(decoder, field, error);
+}
+
+/* A whole value can be folded, so the edits are applied here if the log has the old one. */
+static bool add_edited(const RowDecoder *decoder, unsigned field, Column *out, GError **error)
+{
+    size_t column = decoder->fields[field].column;
+    g_auto(Buffer) patch = {0};
+    g_auto(Buffer) json = {0};
+
+    if (!binary_json_put_patch(&patch, decoder->after[column].value, decoder->point_zero))
+        return fail_value(decoder, field, error);
+    if (decoder->before[column].state != CELL_VALUE) {
+        buffer_put(&out->bytes, patch.data, patch.size);
+        column_end_cell(out, patch.size ? CELL_PATCH : CELL_ABSENT);
+        return true;
+    }
+    if (!binary_json_put_text(&json, decoder->before[column].value, decoder->point_zero) ||
+        !mysql_json_patch(&json, buffer_span(&patch), error)) {
+        g_clear_error(error);
+        return fail_value(decoder, field, error);
+    }
+    column_add_bytes(out, buffer_span(&json));
+    return true;
+}
+
+static bool is_changed(const RowDecoder *decoder, unsigned field)
+{
+    const RawCell *before = &decoder->before[decoder->fields[field].column];
+    const RawCell *after = &decoder->after[decoder->fields[field].column];
+
+    return after->state != CELL_ABSENT &&
+           (before->state != after->state || !span_equal(before->value, after->value));
+}
+
+typedef struct {
+    bool cascades;
+    bool needs_old_key;
+} Effect;
+
+static Effect effect_of(const RowsHeader *header)
+{
+    const RowDecoder *decoder = header->decoder;
+    bool deletes = header->kind == CHANGE_DELETE;
+    Effect effect = {deletes && decoder->delete_cascades, deletes || decoder->table->key->len == 0};
+
+    if (header->kind != CHANGE_UPDATE && !deletes)
+        return (Effect){0};
+    for (unsigned i = 0; i < decoder->table->fields->len && !deletes; i++)
+        if ((decoder->fields[i].identifies || decoder->fields[i].cascades) && is_changed(decoder, i)) {
+            effect.needs_old_key |= decoder->fields[i].identifies;
+            effect.cascades |= decoder->fields[i].cascades;
+        }
+    effect.cascades &= !(header->flags & (FLAG_NO_FOREIGN_KEY_CHECKS | FLAG_CASCADES_ARE_LOGGED));
+    return effect;
+}
+
+static bool add_old_cell(const RowsHeader *header, Effect effect, unsigned field, Column *out, GError **error)
+{
+    const RowDecoder *decoder = header->decoder;
+    const FieldFacts *facts = &decoder->fields[field];
+    RawCell cell = {.state = CELL_ABSENT};
+
+    if (effect.cascades || (effect.needs_old_key && facts->identifies))
+        cell = decoder->before[facts->column];
+    return add_cell(decoder, field, cell, out, error);
+}
+
+static bool add_new_cell(const RowsHeader *header, unsigned field, Column *out, GError **error)
+{
+    const RowDecoder *decoder = header->decoder;
+    const FieldFacts *facts = &decoder->fields[field];
+    RawCell cell =
+        header->kind == CHANGE_DELETE ? (RawCell){.state = CELL_ABSENT} : decoder->after[facts->column];
+
+    if (cell.state == CELL_PATCH)
+        return add_edited(decoder, field, out, error);
+    if (cell.state == CELL_ABSENT && header->kind == CHANGE_INSERT)
+        return default_add(out, decoder->table, field, json_get_bool(decoder->catalog->native, "mariadb")) ||
+               fail_left_out(decoder, field, error);
+    if (cell.state == CELL_ABSENT && header->kind == CHANGE_UPDATE && facts->identifies)
+        cell = decoder->before[facts->column];
+    return add_cell(decoder, field, cell, out, error);
+}
+
+static bool add_change(const RowsHeader *header, GError **error)
+{
+    const RowDecoder *decoder = header->decoder;
+    Effect effect = effect_of(header);
+    Block *block = changes_lane_begin(decoder->lane, decoder->table, decoder->catalog->version,
+                                      header->kind | (effect.cascades ? CHANGE_CASCADES : 0));
+    size_t value_bytes = 0;
+
+    for (unsigned i = 0; i < decoder->table->fields->len; i++) {
+        Column *old = &changes_old_image(block)[i], *new = &changes_new_image(block)[i];
+        size_t held = old->bytes.size + new->bytes.size;
+
+        if (header->kind != CHANGE_INSERT && decoder->fields[i].identifies &&
+            decoder->before[decoder->fields[i].column].state == CELL_ABSENT)
+            return fail_left_out(decoder, i, error);
+        if (!add_old_cell(header, effect, i, old, error) || !add_new_cell(header, i, new, error))
+            return false;
+        value_bytes += old->bytes.size + new->bytes.size - held;
+    }
+    return changes_lane_end(decoder->lane, value_bytes, error);
+}
+
+static bool add_truncate(const RowDecoder *decoder, GError **error)
+{
+    Block *block =
+        changes_lane_begin(decoder->lane, decoder->table, decoder->catalog->version, CHANGE_TRUNCATE);
+
+    for (size_t i = CHANGE_IMAGES; i < block->width; i++)
+        column_end_cell(&block->columns[i], CELL_ABSENT);
+    return changes_lane_end(decoder->lane, 0, error);
+}
+
+bool rows_decode(const RowsHeader *header, Span body, GError **error)
+{
+    const RowDecoder *decoder = header->decoder;
+    g_auto(Buffer) inflated = {0};
+    Cursor rows = cursor_over(body);
+
+    if (header->kind == CHANGE_TRUNCATE)
+        return add_truncate(decoder, error);
+
+    bool fits = cursor_packed(&rows) == decoder->width;
+    Span in_before = cursor_take(&rows, header->kind == CHANGE_INSERT ? 0 : (decoder->width + 7) / 8);
+    Span in_after = cursor_take(&rows, header->kind == CHANGE_DELETE ? 0 : (decoder->width + 7) / 8);
+
+    if (!fits || rows.failed ||
+        (header->compressed && !inflate_counted(cursor_rest(&rows), false, &inflated)))
+        return fail_malformed(error, "row event");
+    if (header->compressed)
+        rows = cursor_over(buffer_span(&inflated));
+    /* A row that is all defaults may take no bytes, and is then alone in its event. */
+    do {
+        size_t left = rows.left;
+
+        split_image(decoder, &rows, in_before, (Span){0}, decoder->before);
+
+        Span patched = header->partial ? take_patched_bits(decoder, &rows) : (Span){0};
+        split_image(decoder, &rows, in_after, patched, decoder->after);
+        if (rows.failed || (left && rows.left == left))
+            return fail_malformed(error, "row event");
+        if (!add_change(header, error))
+            return false;
+    } while (rows.left);
+    return true;
+}
