@@ -4,10 +4,11 @@
 
 enum { WAIT_SLICE_MS = 100 };
 
-/* Whatever changes the text of a value, the meaning of a statement or how long it may take. */
+/* Whatever changes the text of a value, the meaning of a statement or how long it may take.
+ * One statement, since older servers take no more on a replication connection. */
 static const char pinned_settings[] =
-    "SELECT pg_catalog.set_config('search_path', '', false);"
-    "SELECT set_config(name, value, false) FROM (VALUES ('client_encoding', coalesce(%L, getdatabaseencoding())),"
+    "SELECT pg_catalog.set_config(name, value, false) FROM (VALUES ('search_path', ''),"
+    " ('client_encoding', coalesce(%L, pg_catalog.getdatabaseencoding())),"
     " ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'), ('extra_float_digits', '3'),"
     " ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('xmloption', 'content'), ('array_nulls', 'on'),"
     " ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'), ('row_security', 'off'),"
@@ -16,7 +17,7 @@ static const char pinned_settings[] =
     " ('default_transaction_read_only', 'off'), ('default_transaction_isolation', 'read committed'),"
     " ('check_function_bodies', 'off'), ('client_min_messages', 'warning'), ('synchronize_seqscans', 'off'),"
     " ('jit', 'off'), ('default_tablespace', '')) AS pinned (name, value)"
-    " WHERE current_setting(name, true) IS NOT NULL";
+    " WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
 
 /* Every encoding that a server can have keeps ASCII bytes for ASCII, so doubling is enough. */
 static void append_quoted(GString *sql, const char *text, char quote)

@@ -11,7 +11,7 @@ new_slow_migration() {
 
 wait_for_slow_copy() {
     wait_for_sql "$SOURCE" t "SELECT count(*) > 0 FROM pg_stat_activity
-        WHERE datname = current_database() AND state = 'active' AND query ~* '^\\s*copy.*slow'"
+        WHERE datname = current_database() AND state = 'active' AND query ~* '[c]opy .*slow'"
 }
 
 # shrink_slow_table [STATEMENT]: so that the next copy is quick. The statement comes first in the transaction.
