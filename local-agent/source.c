@@ -1,12 +1,14 @@
 #include "local-agent/source.h"
 
 #include "database/engine.h"
+#include "local-agent/mysql/source.h"
 #include "local-agent/postgres/source.h"
 
 Source *source_open(const SourceOptions *options, GError **error)
 {
     static Source *(*const drivers[ENGINE_COUNT])(const SourceOptions *, GError **) = {
         [ENGINE_POSTGRES] = pg_source_open,
+        [ENGINE_MYSQL] = mysql_source_open,
     };
     Engine engine = 0;
 

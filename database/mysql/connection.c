@@ -95,7 +95,7 @@ static int await_server(my_socket socket, my_bool for_reading, int timeout_ms)
     G_LOCK(connections_by_socket);
     const MysqlConnection *connection = g_hash_table_lookup(connections_by_socket, GINT_TO_POINTER(socket));
     G_UNLOCK(connections_by_socket);
-    return await_socket(connection->cancel, socket, for_reading, timeout_ms);
+    return await_socket(connection->cancel, socket, for_reading, connection->max_silence_ms);
 }
 
 static int infile_open(void **state, const char *name G_GNUC_UNUSED, void *connection)

@@ -23,6 +23,7 @@ typedef struct {
     unsigned version; /* 80403 for 8.4.3, 101119 for 10.11.19 */
     uint64_t id;      /* CONNECTION_ID() */
     uint64_t max_packet_bytes;
+    int max_silence_ms;  /* how long a wait for the server may take; 0 for ever */
     unsigned last_errno; /* behind the last failure */
     Span infile;         /* what LOAD DATA LOCAL reads, whatever file the server asks for */
 } MysqlConnection;

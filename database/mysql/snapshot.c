@@ -10,11 +10,25 @@ typedef struct {
     GPtrArray *connections;
     GAsyncQueue *idle;
     const Catalog *origin;
+    MysqlConnection *keeper;
+    GMutex keeper_lock;
 } MysqlSnapshot;
 
 MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot)
 {
     return ((MysqlSnapshot *)snapshot)->connections->pdata[0];
+}
+
+void mysql_snapshot_keep_locks(Snapshot *snapshot, MysqlConnection *keeper)
+{
+    ((MysqlSnapshot *)snapshot)->keeper = keeper;
+}
+
+static bool check_locks_kept(MysqlSnapshot *snapshot, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&snapshot->keeper_lock);
+
+    return !snapshot->keeper || mysql_run(snapshot->keeper, error, "DO 0");
 }
 
 static const char *local_schema(Snapshot *snapshot, const char *schema)
@@ -28,7 +42,9 @@ static bool split(Snapshot *snapshot, const Table *table, unsigned wanted, GPtrA
 {
     g_autofree char *name = mysql_format("%I.%I", local_schema(snapshot, table->schema), table->name);
 
-    return mysql_split(mysql_snapshot_connection(snapshot), table, name, wanted, ranges, error);
+    /* Without transactions, only a single statement sees the table at one instant. */
+    return !json_get_bool(table->native, "transactional") ||
+           mysql_split(mysql_snapshot_connection(snapshot), table, name, wanted, ranges, error);
 }
 
 static bool scan(Snapshot *snapshot, void **reader, const Table *table, const char *range, RowSink *sink,
@@ -48,7 +64,8 @@ static bool scan(Snapshot *snapshot, void **reader, const Table *table, const ch
 
     bool read = mysql_read_rows(connection, table->fields, from, sink, error);
     connection->cancel = own_cancel;
-    return read;
+    return read && (json_get_bool(table->native, "transactional") ||
+                    check_locks_kept((MysqlSnapshot *)snapshot, error));
 }
 
 static void release(Snapshot *snapshot, void *reader)
@@ -80,6 +97,8 @@ static void free_snapshot(Snapshot *base)
 
     g_async_queue_unref(snapshot->idle);
     g_ptr_array_unref(snapshot->connections);
+    mysql_disconnect(snapshot->keeper);
+    g_mutex_clear(&snapshot->keeper_lock);
     g_free(snapshot);
 }
 
@@ -89,7 +108,8 @@ Snapshot *mysql_snapshot_new(GPtrArray *connections, const Catalog *origin)
         .split = split, .scan = scan, .release = release, .outline = outline, .free = free_snapshot};
     MysqlSnapshot *snapshot = g_new0(MysqlSnapshot, 1);
 
-    *snapshot = (MysqlSnapshot){{.ops = &ops}, connections, g_async_queue_new(), origin};
+    *snapshot = (MysqlSnapshot){{.ops = &ops}, connections, g_async_queue_new(), .origin = origin};
+    g_mutex_init(&snapshot->keeper_lock);
     FOR_EACH (MysqlConnection, connection, connections)
         g_async_queue_push(snapshot->idle, connection);
     return &snapshot->base;

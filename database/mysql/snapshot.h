@@ -8,5 +8,7 @@
  * sets the position. `origin` is NULL on the source. On a target it is the source's catalog, borrowed, whose
  * one database goes by the connections' name for it. */
 Snapshot *mysql_snapshot_new(GPtrArray *connections, const Catalog *origin);
+/* Takes a session, or NULL, whose locks keep the tables without transactions as they were. */
+void mysql_snapshot_keep_locks(Snapshot *snapshot, MysqlConnection *keeper);
 /* Its first connection, for use while no scan runs. */
 MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot);

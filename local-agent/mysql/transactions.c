@@ -19,7 +19,6 @@ struct Transactions {
     SpillFile *spill;
     GQueue prepared;    /* oldest first */
     GHashTable *by_xid; /* the links of that queue */
-    LogPoint last_given;
 
     bool open;
     bool has_gtid;
@@ -136,7 +135,6 @@ static bool give(Transactions *all, Spool *spool, uint32_t time, GError **error)
     if (!spool_drain(spool, give_record, NULL, error))
         return false;
     changes_lane_commit(all->lane, ((int64_t)time - EPOCH_UNIX_SECONDS) * G_USEC_PER_SEC);
-    all->last_given = (LogPoint){.file = all->tracker->read.file, .offset = all->tracker->read.offset};
     return true;
 }
 
@@ -203,9 +201,4 @@ LogPosition transactions_position(const Transactions *all)
     if (position.has_undecided)
         position.undecided = oldest ? point_copy(&oldest->start) : tracker_point(tracker);
     return position;
-}
-
-bool transactions_gave_since(const Transactions *all, const LogPoint *point)
-{
-    return !point_is_before(&all->last_given, point);
 }

@@ -31,5 +31,3 @@ void transaction_forget(Transactions *all);
 
 /* The caller clears it. */
 LogPosition transactions_position(const Transactions *all);
-/* Whether rows have reached the lane from a transaction that began at or after this point. */
-bool transactions_gave_since(const Transactions *all, const LogPoint *point);

@@ -1,0 +1,214 @@
+/* Our sessions on the server, and the others: who waits for us, who still writes, and the fence. */
+#include "base/report.h"
+#include "database/mysql/catalog.h"
+#include "local-agent/mysql/locks.h"
+
+enum { FENCE_WAIT_S = 10, TRANSACTIONS_CACHE_MS = 110, MYSQL_READ_ONLY_DATABASES = 80022 };
+
+/* Statements stay out of the label, since they hold values. */
+enum { ID, LABEL, DATABASE, STATEMENT, STATE };
+#define CLIENTS                                                                                              \
+    "SELECT id, CONCAT('session ', id, ' (', user, '@', host, ')'), db, info, state"                         \
+    " FROM information_schema.processlist WHERE command NOT IN ('Daemon', 'Killed')"                         \
+    " AND command NOT LIKE 'Binlog Dump%%'"
+#define IS_WRITING                                                                                           \
+    "id IN (SELECT trx_mysql_thread_id FROM information_schema.innodb_trx WHERE trx_rows_modified > 0"       \
+    " OR trx_rows_locked > 0)"
+
+MysqlConnection *mysql_source_connect(MysqlSource *source, const Cancel *cancel, GError **error)
+{
+    MysqlConnection *connection = mysql_open(source->address, cancel, error);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&source->lock);
+
+    if (connection)
+        g_hash_table_add(source->own_ids, mysql_format("%u", connection->id));
+    return connection;
+}
+
+GPtrArray *mysql_connections_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)mysql_disconnect);
+}
+
+bool mysql_source_connect_many(MysqlSource *source, GPtrArray *connections, unsigned count,
+                               const Cancel *cancel, GError **error)
+{
+    while (connections->len < count) {
+        MysqlConnection *connection = mysql_source_connect(source, cancel, error);
+        if (!connection)
+            return false;
+        g_ptr_array_add(connections, connection);
+    }
+    return true;
+}
+
+static MYSQL_ROW next_stranger(MysqlSource *source, MYSQL_RES *sessions)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&source->lock);
+    MYSQL_ROW row = NULL;
+
+    while (sessions && (row = mysql_fetch_row(sessions)) && g_hash_table_contains(source->own_ids, row[ID]))
+        continue;
+    return row;
+}
+
+static bool uses_our_database(const MysqlSource *source, MYSQL_ROW session)
+{
+    return !source->address->database || g_strcmp0(session[DATABASE], source->address->database) == 0;
+}
+
+/* No server says by default whose lock a session waits for, so any wait in our database is laid to us. */
+static bool may_wait_for_us(const MysqlSource *source, MYSQL_ROW session)
+{
+    return uses_our_database(source, session) || strstr(session[STATE], "flush") ||
+           (session[STATEMENT] && strcasestr(session[STATEMENT], source->address->database));
+}
+
+bool mysql_find_blocked(Source *base, unsigned waited_ms, char **who, GError **error)
+{
+    MysqlSource *source = (MysqlSource *)base;
+
+    if (!source->watcher && !(source->watcher = mysql_source_connect(source, NULL, error)))
+        return false;
+
+    g_autoptr(MYSQL_RES) waiting = mysql_select(
+        source->watcher, error,
+        CLIENTS " AND (state LIKE 'Waiting for table %%' OR state = 'Waiting for schema metadata lock')"
+                " ORDER BY id = %u DESC, time DESC",
+        source->blocked_id);
+    MYSQL_ROW row = NULL;
+    while ((row = next_stranger(source, waiting)) && !may_wait_for_us(source, row))
+        continue;
+
+    uint64_t id = row ? mysql_number(row[ID]) : 0;
+    if (id != source->blocked_id)
+        source->blocked_since_ms = clock_ms();
+    source->blocked_id = id;
+    if (row && clock_ms() - source->blocked_since_ms >= waited_ms) {
+        *who = g_utf8_make_valid(row[LABEL], -1);
+        source->blocked_id = 0;
+    }
+    return waiting != NULL;
+}
+
+/* The server refreshes its list of transactions only when nobody has looked for a tenth of a second. */
+static MYSQL_RES *select_writers(MysqlSource *source, GError **error)
+{
+    return cancel_sleep(NULL, TRANSACTIONS_CACHE_MS, error)
+               ? mysql_select(source->main, error, CLIENTS " AND " IS_WRITING)
+               : NULL;
+}
+
+bool mysql_describe_writers(MysqlSource *source, GPtrArray *writing, GError **error)
+{
+    g_autoptr(MYSQL_RES) writers = select_writers(source, error);
+    g_autofree char *prepared =
+        writers ? mysql_select_text(source->main, error,
+                                    "SELECT 1 FROM information_schema.innodb_trx"
+                                    " WHERE trx_mysql_thread_id = 0 AND trx_rows_modified > 0")
+                : NULL;
+
+    for (MYSQL_ROW row; (row = next_stranger(source, writers));)
+        g_ptr_array_insert(writing, uses_our_database(source, row) ? 0 : -1,
+                           g_utf8_make_valid(row[LABEL], -1));
+    if (prepared && *prepared)
+        g_ptr_array_add(writing, g_strdup("a prepared transaction, which XA RECOVER shows"));
+    return prepared != NULL;
+}
+
+/* A list of transactions does not say which tables they wrote to, but a lock finds that out. */
+static bool find_writers(MysqlSource *source, GPtrArray *writing, GError **error)
+{
+    g_auto(TableNames) names = {0};
+
+    if (!table_names_read(source->main, &names, error))
+        return false;
+    for (unsigned tries = 0; tries < 3 && !writing->len; tries++) {
+        g_autoptr(GPtrArray) locks = lock_tables(source, names.transactional, names.others, NULL, error);
+        if (locks)
+            return true;
+        if (*error || !mysql_describe_writers(source, writing, error))
+            return false;
+    }
+    if (!writing->len)
+        g_ptr_array_add(writing, g_strdup("a session that has locked a table"));
+    return true;
+}
+
+bool mysql_list_sessions(Source *base, GPtrArray *writing, GPtrArray *connected, GError **error)
+{
+    MysqlSource *source = (MysqlSource *)base;
+    g_autoptr(MYSQL_RES) sessions = mysql_select(source->main, error, CLIENTS);
+
+    for (MYSQL_ROW row; (row = next_stranger(source, sessions));)
+        if (uses_our_database(source, row))
+            g_ptr_array_add(connected, g_utf8_make_valid(row[LABEL], -1));
+    return sessions && find_writers(source, writing, error);
+}
+
+static bool end_session(MysqlConnection *connection, const char *id, GError **error)
+{
+    return mysql_run(connection, error, "KILL %s", id) || error_absorb(error, ERROR_NOT_FOUND);
+}
+
+/* Ends those in our database, and the writers that the fence concerns. Replication is left alone. */
+static bool end_sessions(MysqlSource *source, bool whole_server, GError **error)
+{
+    g_autoptr(MYSQL_RES) sessions =
+        mysql_select(source->main, error, CLIENTS " AND db IS NOT NULL AND user <> 'system user'");
+
+    for (MYSQL_ROW row; (row = next_stranger(source, sessions));)
+        if (uses_our_database(source, row) && !end_session(source->main, row[ID], error))
+            return false;
+
+    g_autoptr(MYSQL_RES) writers = sessions ? select_writers(source, error) : NULL;
+    for (MYSQL_ROW row; (row = next_stranger(source, writers));)
+        if ((whole_server || !row[DATABASE]) && !strstr(row[LABEL], "(system user@") &&
+            !end_session(source->main, row[ID], error))
+            return false;
+    return writers != NULL;
+}
+
+/* The statement that restores what is there now. A rerun must not take the fence itself for that. */
+static bool remember_lift(MysqlSource *source, bool whole_server, GError **error)
+{
+    MysqlConnection *connection = source->main;
+
+    if (json_object_get(source->base.state, "lift"))
+        return true;
+
+    g_autofree char *lift =
+        !whole_server ? mysql_format("ALTER DATABASE %I READ ONLY = 0;", connection->database)
+        : connection->mariadb
+            ? mysql_select_text(connection, error,
+                                "SELECT CONCAT('SET GLOBAL read_only = ', @@read_only + 0, ';')")
+            : mysql_select_text(connection, error,
+                                "SELECT CONCAT('SET GLOBAL super_read_only = ', @@super_read_only + 0,"
+                                " '; SET GLOBAL read_only = ', @@read_only + 0, ';')");
+    return lift && json_object_set_new(source->base.state, "lift", json_readable(lift)) == 0 &&
+           source->base.save(source->base.context, error);
+}
+
+char *mysql_fence(Source *base, GError **error)
+{
+    MysqlSource *source = (MysqlSource *)base;
+    MysqlConnection *connection = source->main;
+    bool whole_server =
+        !connection->database || connection->mariadb || connection->version < MYSQL_READ_ONLY_DATABASES;
+    g_autofree char *fence =
+        whole_server ? mysql_format("SET GLOBAL %sread_only = 1", connection->mariadb ? "" : "super_")
+                     : mysql_format("ALTER DATABASE %I READ ONLY = 1", connection->database);
+
+    if (whole_server && connection->database)
+        report_warning(
+            "this server can only be fenced as a whole, so its other databases become read-only too");
+    /* Open writers hold the fence up, and privileged ones may come back before it stands. */
+    if (remember_lift(source, whole_server, error) &&
+        mysql_run(connection, error, "SET lock_wait_timeout = %u", (uint64_t)FENCE_WAIT_S) &&
+        end_sessions(source, whole_server, error) && mysql_run(connection, error, "%s", fence) &&
+        end_sessions(source, whole_server, error))
+        return g_strdup(json_get_string(base->state, "lift"));
+    g_prefix_error(error, "could not fence the source: ");
+    error_add_hint(error, "Stop the application instead, and rerun the command without --fence.");
+    return NULL;
+}

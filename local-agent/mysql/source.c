@@ -1,0 +1,117 @@
+/* The driver's table. */
+#include "local-agent/mysql/source.h"
+
+#include "database/mysql/catalog.h"
+#include "database/mysql/snapshot.h"
+#include "local-agent/mysql/log.h"
+
+#define NAME_OF_ALL_DATABASES "all-databases"
+
+static char *schema_stamp(Source *base, GError **error)
+{
+    MysqlSource *source = (MysqlSource *)base;
+
+    g_free(source->stamp);
+    source->stamp = mysql_schema_stamp(source->main, error);
+    return g_strdup(source->stamp);
+}
+
+static Catalog *read_catalog(Source *base, Snapshot *snapshot, const Catalog *known, GError **error)
+{
+    g_autoptr(Catalog) catalog =
+        mysql_read_catalog(mysql_snapshot_connection(snapshot), known, snapshot->position, error);
+
+    if (!catalog || known)
+        return g_steal_pointer(&catalog);
+
+    /* The schema is no part of a snapshot, and stands still only once the catalog has touched each table. */
+    g_autofree char *before = g_strdup(((MysqlSource *)base)->stamp);
+    g_autofree char *after = schema_stamp(base, error);
+    if (after && g_strcmp0(before, after) != 0)
+        error_set(error, ERROR_SNAPSHOT_LOST, "the schema changed while the snapshot was being taken");
+    return *error ? NULL : g_steal_pointer(&catalog);
+}
+
+/* A commit returns only once it is in the log, so the log's end will do. */
+static char *now(Source *base, GError **error)
+{
+    g_auto(LogPosition) position = {0};
+
+    return log_read_end(((MysqlSource *)base)->main, &position.at, error) ? position_to_text(&position)
+                                                                          : NULL;
+}
+
+static json_t *read_counters(Source *base, const Catalog *catalog, GError **error)
+{
+    return mysql_read_counters(((MysqlSource *)base)->main, catalog, error);
+}
+
+/* Nothing of ours holds the log: the server drops it on its own schedule. */
+static json_t *describe_log(Source *base, const char *text, GError **error)
+{
+    MysqlSource *source = (MysqlSource *)base;
+    g_auto(LogPosition) position = {0};
+    bool by_gtid = false;
+
+    if (!text)
+        return json_object();
+    if (!position_parse(text, source->main->mariadb, &position, error))
+        return NULL;
+    if (log_locate(source, &position, &by_gtid, error))
+        return json_object();
+    if (g_strcmp0(error_hint(*error), HINT_LOG_LOST) != 0)
+        return NULL;
+
+    g_autofree char *cause = error_cause(*error);
+    g_clear_error(error);
+    return json_pack("{ss}", "lost", cause);
+}
+
+static void free_source(Source *base)
+{
+    MysqlSource *source = (MysqlSource *)base;
+
+    mysql_disconnect(source->main);
+    mysql_disconnect(source->watcher);
+    mysql_address_free(source->address);
+    g_hash_table_unref(source->own_ids);
+    g_mutex_clear(&source->lock);
+    g_free(source->stamp);
+    g_free(source);
+}
+
+Source *mysql_source_open(const SourceOptions *options, GError **error)
+{
+    static const SourceOps ops = {
+        .engine = "mysql",
+        .check = mysql_check_source,
+        .snapshot = mysql_take_snapshot,
+        .read_catalog = read_catalog,
+        .schema_stamp = schema_stamp,
+        .find_blocked = mysql_find_blocked,
+        .now = now,
+        .capture = mysql_capture,
+        .read_counters = read_counters,
+        .list_sessions = mysql_list_sessions,
+        .fence = mysql_fence,
+        .describe_log = describe_log,
+        .free = free_source,
+    };
+    MysqlSource *source = g_new0(MysqlSource, 1);
+
+    source->base.ops = &ops;
+    source->options = options;
+    source->own_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_mutex_init(&source->lock);
+    source->address = mysql_address_parse(options->url, error);
+    if (source->address && !(source->main = mysql_source_connect(source, NULL, error)))
+        g_prefix_error(error, "could not connect to the source: ");
+    if (!source->main) {
+        source_free(&source->base);
+        return NULL;
+    }
+    source->base.name = g_strdup(options->name               ? options->name
+                                 : source->address->database ? source->address->database
+                                                             : NAME_OF_ALL_DATABASES);
+    return &source->base;
+}

@@ -1,0 +1,59 @@
+/* The MySQL and MariaDB source, and what its parts share. It creates nothing on the server. */
+#pragma once
+
+#include "database/mysql/connection.h"
+#include "local-agent/mysql/scope.h"
+#include "local-agent/source.h"
+
+typedef struct {
+    Source base;
+    const SourceOptions *options;
+    MysqlAddress *address;
+    MysqlConnection *main;
+    char *stamp; /* the last that was read */
+
+    GMutex lock;
+    GHashTable *own_ids; /* under the lock: the sessions that we have opened, as text */
+
+    /* The watcher thread's. */
+    MysqlConnection *watcher;
+    uint64_t blocked_id;
+    gint64 blocked_since_ms;
+} MysqlSource;
+
+Source *mysql_source_open(const SourceOptions *options, GError **error);
+
+/* sessions.c */
+
+/* Opens a session that is never taken for the application's. Safe from any thread. */
+MysqlConnection *mysql_source_connect(MysqlSource *source, const Cancel *cancel, GError **error);
+/* Adds sessions until there are `count`. */
+bool mysql_source_connect_many(MysqlSource *source, GPtrArray *connections, unsigned count,
+                               const Cancel *cancel, GError **error);
+GPtrArray *mysql_connections_new(void);
+bool mysql_find_blocked(Source *base, unsigned waited_ms, char **who, GError **error);
+/* Those with uncommitted writes, in whichever database. */
+bool mysql_describe_writers(MysqlSource *source, GPtrArray *writing, GError **error);
+bool mysql_list_sessions(Source *base, GPtrArray *writing, GPtrArray *connected, GError **error);
+char *mysql_fence(Source *base, GError **error);
+
+/* checks.c */
+
+bool mysql_check_source(Source *base, Mode mode, GError **error);
+/* Fails if the server's settings keep changes out of its log. */
+bool mysql_check_logging(MysqlSource *source, GError **error);
+
+/* snapshot.c */
+
+Snapshot *mysql_take_snapshot(Source *base, SnapshotKind kind, unsigned readers, const Cancel *cancel,
+                              GError **error);
+
+/* capture.c */
+
+Capture *mysql_capture(Source *base, const Catalog *catalog, const char *position, ChangesLane *lane,
+                       GError **error);
+
+/* detours.c */
+
+/* A DetourFinder whose context is a connection. */
+bool mysql_find_detours(void *context, const Catalog *catalog, Detours *detours, GError **error);
