@@ -105,7 +105,8 @@ static bool add_sequence(MysqlConnection *connection, Catalog *catalog, const ch
 
     if (!row)
         return false;
-    mysql_add_object(catalog, "sequence", schema, name, row[1], PHASE_SCHEMA);
+    mysql_add_object(catalog, "sequence", schema, name, row[1], PHASE_SCHEMA)->drop =
+        mysql_format("DROP SEQUENCE %I", name);
     return true;
 }
 

@@ -26,8 +26,6 @@ bool mysql_link_cascades(Catalog *catalog, const GPtrArray *databases, bool for_
  * holds no rows. */
 bool mysql_add_table_objects(MysqlConnection *connection, Catalog *catalog, const char *schema,
                              const char *name, const json_t *described, Table *table, GError **error);
-/* One object for all of them, so that the table is altered once. It has a `drop`. */
-void mysql_add_foreign_keys(Catalog *catalog, const char *schema, const char *name, const json_t *described);
 /* Each has a `drop`, and they come in the order in which they fire. */
 bool mysql_add_triggers(MysqlConnection *connection, Catalog *catalog, const char *schema, GError **error);
 bool mysql_add_events(MysqlConnection *connection, Catalog *catalog, const char *schema, GError **error);

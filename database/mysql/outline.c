@@ -1,6 +1,7 @@
 #include "database/mysql/outline.h"
 
 #include "database/mysql/catalog_parts.h"
+#include "database/snapshot.h"
 
 const char *mysql_stand_in_type(const char *type)
 {
@@ -40,7 +41,7 @@ static void put_names(GString *text, const json_t *names)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        g_string_append_printf(text, "%s%s", i ? ", " : "(", name ? name : "expression");
+        g_string_append_printf(text, "%s%s", i ? ", " : "(", name ? name : "");
     }
     g_string_append_c(text, ')');
 }
@@ -68,6 +69,17 @@ static void add_columns(json_t *outline, const char *table, const json_t *column
     }
 }
 
+/* The indexes that table_ddl.c lets a target go without. */
+static bool is_optional(const json_t *index)
+{
+    const json_t *columns = json_object_get(index, "columns");
+    bool optional = json_string_is(index, "method", "FULLTEXT");
+
+    for (size_t i = 0; i < json_array_size(columns); i++)
+        optional |= json_is_null(json_array_get(columns, i));
+    return optional;
+}
+
 static void add_indexes(json_t *outline, const char *table, const json_t *indexes)
 {
     for (size_t i = 0; i < json_array_size(indexes); i++) {
@@ -75,7 +87,8 @@ static void add_indexes(json_t *outline, const char *table, const json_t *indexe
         g_autoptr(GString) definition = g_string_new(json_get_bool(index, "unique") ? "unique " : "");
         put_names(definition, json_object_get(index, "columns"));
         if (!json_string_is(index, "name", MYSQL_STAGING_KEY))
-            add_entry(outline, "index", table, json_get_string(index, "name"), definition->str);
+            add_entry(outline, "index", table, json_get_string(index, "name"),
+                      is_optional(index) ? OUTLINE_OPTIONAL : definition->str);
     }
 }
 
@@ -101,6 +114,9 @@ static void add_table(json_t *outline, const char *label, const char *name, cons
 
     if (!finished && !mysql_holds_rows(json_get_string(described, "type"), engine))
         return;
+    /* On MySQL, the one stands in for the other. */
+    if (g_strcmp0(engine, "Aria") == 0 || g_strcmp0(engine, "MyISAM") == 0)
+        engine = "MyISAM or Aria";
     add_entry(outline, "table", label, name, finished && engine ? engine : "");
     add_columns(outline, table, json_object_get(described, "columns"));
     add_indexes(outline, table, json_object_get(described, "indexes"));

@@ -8,9 +8,8 @@ typedef struct {
     const char *schema;
     const char *name;
     const json_t *described;
-    Buffer items; /* those that are created with the table */
-    Buffer indexes;
-    GPtrArray *fulltext;
+    Buffer items;    /* those that are created with the table */
+    GArray *indexes; /* the Token pointers at which those that come after the rows start */
     bool lacks_counter_key;
 } Parting;
 
@@ -167,11 +166,8 @@ static const Token *part_items(Parting *parting, const Token *opening, bool defe
         end = token_end_of_item(item);
         if (token_is(item, "CONSTRAINT") && token_is(item + 2, "FOREIGN"))
             continue;
-        if (defer_indexes && item > last_early && token_is(item, "FULLTEXT")) {
-            g_ptr_array_add(parting->fulltext, g_strndup(item->start, (size_t)(end[-1].end - item->start)));
-        } else if (defer_indexes && item > last_early && is_index(item)) {
-            buffer_put_string(&parting->indexes, parting->indexes.size ? ", ADD " : "ADD ");
-            put_tokens(&parting->indexes, item, end);
+        if (defer_indexes && item > last_early && is_index(item)) {
+            g_array_append_val(parting->indexes, item);
         } else {
             buffer_put_string(&parting->items, i ? ",\n  " : "\n  ");
             if (!column)
@@ -224,12 +220,40 @@ static void add_staging(const Parting *parting, Object *object, Table *table, co
     json_object_set_new(table->native, "settle", json_from_raw(settle));
 }
 
-static void add_indexes(const Parting *parting, const Table *table, const char *clauses)
+/* Not every server can have a key on an expression, or a full-text parser. InnoDB also builds only one
+ * full-text index at a time. */
+static bool stands_alone(const Token *item)
 {
-    g_autofree char *ddl = mysql_format("ALTER TABLE %I %s", parting->name, clauses);
+    const Token *part = token_find(item, NULL, "(");
 
-    mysql_add_object(parting->catalog, "indexes of", parting->schema, parting->name, ddl, PHASE_KEY)->table =
-        table->id;
+    while (!token_is(part + 1, "(") && token_is(token_end_of_item(part + 1), ","))
+        part = token_end_of_item(part + 1);
+    return token_is(item, "FULLTEXT") || token_is(part + 1, "(");
+}
+
+/* As many as possible share a statement, which reads the table once. */
+static void add_indexes(const Parting *parting, const Table *table)
+{
+    const Token **items = (const Token **)(void *)parting->indexes->data;
+
+    for (guint first = 0, end = 0; first < parting->indexes->len; first = end) {
+        bool alone = stands_alone(items[first]);
+        g_auto(Buffer) ddl = {0};
+        mysql_put(&ddl, "ALTER TABLE %I", parting->name);
+        do {
+            buffer_put_string(&ddl, end > first ? ", ADD " : " ADD ");
+            put_tokens(&ddl, items[end], token_end_of_item(items[end]));
+        } while (++end < parting->indexes->len && !alone && !stands_alone(items[end]));
+        buffer_put_u8(&ddl, '\0');
+
+        g_autofree char *index = token_text(token_find(items[first], NULL, "(") - 1);
+        g_autofree char *name = g_strconcat(parting->name, alone ? "." : NULL, index, NULL);
+        Object *object = mysql_add_object(parting->catalog, alone ? "index" : "indexes of", parting->schema,
+                                          name, (const char *)ddl.data, PHASE_KEY);
+        json_object_set_new(object->native, "name", json_string(parting->name));
+        object->table = table->id;
+        object->role = alone ? ROLE_OPTIONAL : ROLE_ESSENTIAL;
+    }
 }
 
 static void add_parts(Parting *parting, Table *table, const char *options)
@@ -241,41 +265,29 @@ static void add_parts(Parting *parting, Table *table, const char *options)
     Object *object = mysql_add_object(parting->catalog, "table", parting->schema, parting->name, ddl,
                                       table ? PHASE_SCHEMA : PHASE_FINISH);
 
+    object->drop = mysql_format("DROP TABLE %I", parting->name);
     if (!table)
         return;
     object->table = table->id;
-    object->drop = mysql_format("DROP TABLE %I", parting->name);
     if (!json_get_bool(table->native, "transactional"))
         add_staging(parting, object, table, options);
-    if (parting->indexes.size) {
-        *buffer_room(&parting->indexes, 1) = '\0';
-        add_indexes(parting, table, (const char *)parting->indexes.data);
-    }
-    /* InnoDB builds only one of these at a time. */
-    FOR_EACH (char, index, parting->fulltext) {
-        g_autofree char *clause = g_strconcat("ADD ", index, NULL);
-        add_indexes(parting, table, clause);
-    }
+    add_indexes(parting, table);
 }
 
-void mysql_add_foreign_keys(Catalog *catalog, const char *schema, const char *name, const json_t *described)
+/* One object for all of them, so that the table is altered once. */
+static void add_foreign_keys(Catalog *catalog, const char *schema, const char *name, const json_t *described)
 {
     const json_t *keys = json_object_get(described, "foreign_keys");
     g_auto(Buffer) ddl = {0};
-    Buffer drop = {0};
 
     if (!json_array_size(keys))
         return;
     mysql_put(&ddl, "ALTER TABLE %I", name);
-    mysql_put(&drop, "ALTER TABLE %I", name);
     for (size_t i = 0; i < json_array_size(keys); i++) {
         g_autofree char *clause = json_get_raw(json_array_get(keys, i), "clause");
         mysql_put(&ddl, "%s ADD %s", i ? "," : "", clause);
-        mysql_put(&drop, "%s DROP FOREIGN KEY %I", i ? "," : "",
-                  json_get_string(json_array_get(keys, i), "name"));
     }
-    mysql_add_object(catalog, "foreign keys of", schema, name, (const char *)ddl.data, PHASE_FINISH)->drop =
-        (char *)drop.data;
+    mysql_add_object(catalog, "foreign keys of", schema, name, (const char *)ddl.data, PHASE_FINISH);
 }
 
 bool mysql_add_table_objects(MysqlConnection *connection, Catalog *catalog, const char *schema,
@@ -283,8 +295,8 @@ bool mysql_add_table_objects(MysqlConnection *connection, Catalog *catalog, cons
 {
     g_autofree char *ddl = json_get_raw(described, "ddl");
     g_autofree Token *tokens = mysql_tokenize(ddl, NULL);
-    g_autoptr(GPtrArray) fulltext = g_ptr_array_new_with_free_func(g_free);
-    Parting parting = {connection, catalog, schema, name, described, .fulltext = fulltext};
+    g_autoptr(GArray) indexes = g_array_new(false, false, sizeof(const Token *));
+    Parting parting = {connection, catalog, schema, name, described, .indexes = indexes};
     const Token *opening = token_find(tokens, NULL, "(");
 
     if (!opening)
@@ -294,9 +306,8 @@ bool mysql_add_table_objects(MysqlConnection *connection, Catalog *catalog, cons
     if (closing) {
         g_autofree char *options = table_options(closing + 1, json_get_string(described, "collation"));
         add_parts(&parting, table, options);
-        mysql_add_foreign_keys(catalog, schema, name, described);
+        add_foreign_keys(catalog, schema, name, described);
     }
     buffer_clear(&parting.items);
-    buffer_clear(&parting.indexes);
     return closing != NULL;
 }

@@ -1,0 +1,119 @@
+/* Says at the first load what this server cannot take, what it will convert, and what the cutover will need.
+ */
+#include "base/report.h"
+#include "base/words.h"
+#include "remote-loader/mysql/collations.h"
+#include "remote-loader/mysql/rewording.h"
+
+static bool check_databases(const MysqlConnection *connection, const Catalog *catalog, GError **error)
+{
+    size_t count = json_array_size(json_object_get(catalog->native, "databases"));
+
+    if (!connection->database || count <= 1)
+        return true;
+    error_set(error, ERROR_USAGE, "the stream holds %zu databases, and --target names one", count);
+    return fail_hint(error, "Leave the database out of --target.");
+}
+
+static bool check_features(const Dialect *dialect, const Catalog *catalog, GError **error)
+{
+    g_autoptr(GPtrArray) lacking = g_ptr_array_new_with_free_func(g_free);
+
+    FOR_EACH (Object, object, catalog->objects)
+        if (!dialect->to_mariadb &&
+            (strcmp(object->kind, "sequence") == 0 || g_str_has_prefix(object->kind, "package")))
+            add_note(lacking, "the %s %s", object->kind, object->name);
+    FOR_EACH (Table, table, catalog->tables) {
+        if (!dialect->to_mariadb && json_get_bool(table->native, "versioned"))
+            add_note(lacking, "the system versioning of %s.%s", table->schema, table->name);
+        FOR_EACH (Field, field, table->fields) {
+            const char *collation = json_get_string(field->native, "collation");
+            if (collation && !collation_nearest(dialect->collations, collation, &(bool){false}))
+                add_note(lacking, "the character set %s of %s.%s.%s",
+                         json_get_string(field->native, "mysql_charset"), table->schema, table->name,
+                         field->name);
+        }
+    }
+    if (!lacking->len)
+        return true;
+
+    g_autofree char *list = words_list(lacking);
+    error_set(error, ERROR_FAILED, "this server cannot take %s", list);
+    return fail_hint(error, "Load into %s, or change that on the source and export afresh.",
+                     dialect->from_mariadb ? "MariaDB" : "MySQL");
+}
+
+static void note_conversions(const Dialect *dialect, const Catalog *catalog, GPtrArray *notes)
+{
+    FOR_EACH (Object, object, catalog->objects) {
+        g_free(dialect_ddl(dialect, object, true, notes));
+        g_free(dialect_settings(dialect, object, notes));
+    }
+    FOR_EACH (Table, table, catalog->tables)
+        if (!dialect->to_mariadb && json_string_is(table->native, "engine", "Aria"))
+            add_note(notes, "the table %s.%s becomes MyISAM, since MySQL has no engine Aria", table->schema,
+                     table->name);
+}
+
+static bool promises_no_writes(const Object *function)
+{
+    return strstr(function->ddl, "\n    DETERMINISTIC\n") ||
+           strstr(function->ddl, "\n    READS SQL DATA\n") || strstr(function->ddl, "\n    NO SQL\n");
+}
+
+/* Programs are created at the cutover, which is a bad time to learn that a right is missing. */
+static bool warn_of_rights(Session *session, GError **error)
+{
+    MysqlConnection *connection = mysql_of(session);
+    g_autoptr(GPtrArray) grants = mysql_read_grants(connection, error);
+    g_autoptr(MYSQL_RES) result =
+        grants ? mysql_select(connection, error,
+                              "SELECT @@log_bin AND NOT @@log_bin_trust_function_creators,"
+                              " CONCAT('`', SUBSTRING_INDEX(CURRENT_USER(), '@', 1), '`@`',"
+                              " SUBSTRING_INDEX(CURRENT_USER(), '@', -1), '`')")
+               : NULL;
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    const Object *untrusted = NULL;
+    const Object *disowned = NULL;
+
+    if (!row)
+        return false;
+
+    bool super = mysql_is_granted(grants, NULL, PRIVILEGES("SUPER"));
+    FOR_EACH (Object, object, session->target->catalog->objects) {
+        g_autofree char *definer = json_get_string(object->native, "charset") ? definer_of(object) : NULL;
+        bool is_function = strcmp(object->kind, "function") == 0;
+        if (is_function ? !super || !promises_no_writes(object)
+                        : !super && strcmp(object->kind, "trigger") == 0)
+            untrusted = object;
+        if (definer && strcmp(definer, row[1]) != 0)
+            disowned = object;
+    }
+    if (untrusted && mysql_number(row[0]))
+        report_warning(
+            "the target will refuse the %s %s at the cutover: set log_bin_trust_function_creators = 1 "
+            "there before",
+            untrusted->kind, untrusted->name);
+    if (disowned && !session->target->no_owner &&
+        !mysql_is_granted(grants, NULL, PRIVILEGES("SUPER", "SET USER", "SET_USER_ID", "SET_ANY_DEFINER")))
+        report_warning(
+            "this user may not name other definers, so it will be the definer of the %s %s and others "
+            "like it: see docs/mysql.md, or say --no-owner",
+            disowned->kind, disowned->name);
+    return true;
+}
+
+bool mysql_adopt_catalog(Session *session, GPtrArray *notes, GError **error)
+{
+    MysqlTarget *target = mysql_target_of(session);
+    const Catalog *catalog = target->base.catalog;
+
+    g_hash_table_remove_all(((MysqlSession *)session)->upsert_rules);
+    dialect_free(target->dialect);
+    target->dialect = dialect_new(mysql_of(session), catalog, error);
+    if (!target->dialect || !check_databases(mysql_of(session), catalog, error) ||
+        !check_features(target->dialect, catalog, error))
+        return false;
+    note_conversions(target->dialect, catalog, notes);
+    return warn_of_rights(session, error);
+}
