@@ -49,7 +49,7 @@ static bool take(void *context G_GNUC_UNUSED, void *local, const Table *table, B
     return true;
 }
 
-static void end_part(void *context, void *local, const Table *table)
+static void end_part(void *context, void *local, const Table *table, unsigned range G_GNUC_UNUSED)
 {
     digest_set_absorb(context, table, local);
 }

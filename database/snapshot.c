@@ -3,11 +3,12 @@
 #include "base/report.h"
 #include "base/workers.h"
 
-enum { PARTS_PER_JOB = 4, MIN_PART_BYTES = 8 << 20, MAX_PART_BYTES = 2000 << 20 };
+enum { PARTS_PER_JOB = 10, MIN_PART_BYTES = 8 << 20, MAX_PART_BYTES = 2000 << 20 };
 
 typedef struct {
     const Table *table;
     char *range;
+    unsigned number;
     uint64_t size_bytes;
 } Part;
 
@@ -81,7 +82,7 @@ static bool scan_part(Workers *workers G_GNUC_UNUSED, void *context, void **slot
     if (scan->snapshot->ops->scan(scan->snapshot, &worker->reader, part->table, part->range, &worker->sink,
                                   scan->cancel, error) &&
         (!worker->sink.block->rows || take_block(&worker->sink, error))) {
-        scan->consumer->end_part(scan->context, worker->local, part->table);
+        scan->consumer->end_part(scan->context, worker->local, part->table, part->number);
         progress_add(worker->unreported_bytes);
         return true;
     }
@@ -128,14 +129,14 @@ static bool plan_table(Scan *scan, const Table *table, uint64_t part_bytes, GErr
     g_autoptr(GPtrArray) ranges = g_ptr_array_new_with_free_func(g_free);
     unsigned wanted = (unsigned)((table->size_bytes + part_bytes - 1) / part_bytes);
 
-    if (wanted > 1 && !scan->snapshot->ops->split(scan->snapshot, table, wanted, ranges, error))
+    if (scan->consumer->split
+            ? !scan->consumer->split(scan->context, table, wanted, ranges, error)
+            : wanted > 1 && !scan->snapshot->ops->split(scan->snapshot, table, wanted, ranges, error))
         return false;
     if (!ranges->len)
         g_ptr_array_add(ranges, NULL);
-    if (scan->consumer->expect)
-        scan->consumer->expect(scan->context, table, ranges->len);
     FOR_EACH (char, range, ranges) {
-        Part part = {table, g_strdup(range), table->size_bytes / ranges->len};
+        Part part = {table, g_strdup(range), range_index, table->size_bytes / ranges->len};
         g_ptr_array_add(scan->parts, g_memdup2(&part, sizeof part));
     }
     return true;
@@ -167,7 +168,8 @@ Scan *scan_start(Snapshot *snapshot, const GPtrArray *tables, const ScanConsumer
 
     uint64_t share = CLAMP(total / options->jobs / PARTS_PER_JOB, MIN_PART_BYTES, MAX_PART_BYTES);
     FOR_EACH (Table, table, tables)
-        if (!plan_table(scan, table, options->jobs > 1 ? share : MAX_PART_BYTES, error))
+        if (!plan_table(scan, table, options->max_part_bytes ? MIN(share, options->max_part_bytes) : share,
+                        error))
             return NULL;
     g_ptr_array_sort(scan->parts, larger_first);
     progress_begin(options->activity, "bytes", total);

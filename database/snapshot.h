@@ -45,6 +45,11 @@ typedef struct {
      * OUTLINE_OPTIONAL and named by one word and the start of its Object's name. */
     json_t *(*outline)(Snapshot *snapshot, bool finished, GError **error);
     void (*free)(Snapshot *snapshot);
+    /* Optional. What it takes to finish a copy of a keyed table under a later snapshot; an empty object if
+     * that cannot be done. {"basis": the same under both, if the same ranges still apply. "newer": if an
+     * update can move a row into another range, a condition that selects at least the rows written after this
+     * snapshot. "omits": whether the log may have left values out of such updates.} */
+    json_t *(*bookmark)(Snapshot *snapshot, const Table *table, GError **error);
 } SnapshotOps;
 
 struct Snapshot {
@@ -57,20 +62,22 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 
 /* What becomes of the rows. `local` is a thread's own state. */
 typedef struct {
-    /* Optional. Before any of the table's rows. */
-    void (*expect)(void *context, const Table *table, unsigned parts);
+    /* Optional, in place of SnapshotOps.split(). Before any table's rows. */
+    bool (*split)(void *context, const Table *table, unsigned wanted, GPtrArray *ranges, GError **error);
     /* May lower *block_bytes. */
     void *(*enter)(void *context, size_t *block_bytes);
     /* May spend the block. */
     bool (*take)(void *context, void *local, const Table *table, Block *block, GError **error);
-    void (*end_part)(void *context, void *local, const Table *table);
+    /* `range` counts those of the table from 0. */
+    void (*end_part)(void *context, void *local, const Table *table, unsigned range);
     bool (*leave)(void *context, void *local, GError **error);
 } ScanConsumer;
 
 typedef struct {
     const char *activity; /* for the progress bar */
     unsigned jobs;
-    Cancel *cancel; /* requested if the scan fails */
+    Cancel *cancel;          /* requested if the scan fails */
+    uint64_t max_part_bytes; /* optional */
 } ScanOptions;
 
 typedef struct Scan Scan;

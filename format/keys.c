@@ -1,6 +1,7 @@
 #include "format/keys.h"
 
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/rand.h>
 
 #define SIGNING_SECRET "DBFERRY-SIGNING-KEY-"
@@ -10,7 +11,7 @@
 /* A comment to age, so that the loader's key file is an age identity file as well. */
 #define TRUST_LINE "# trust: "
 
-enum { KEY_FILE_SIZE = 4096 };
+enum { KEY_FILE_SIZE = 4096, VEIL_NONCE_BYTES = 16 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, EVP_MD_CTX_free)
@@ -218,4 +219,43 @@ bool signature_holds(const Key *signer, Span message, const uint8_t signature[SI
 
     return key && EVP_DigestVerifyInit(context, NULL, NULL, NULL, key) == 1 &&
            EVP_DigestVerify(context, signature, SIGNATURE_BYTES, message.data, message.size) == 1;
+}
+
+/* In place, on what follows the nonce. */
+static void apply_veil(const Keys *keys, uint8_t *bytes, size_t size)
+{
+    Span purpose = span_of_string("dbferry state");
+    EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
+    uint8_t *text = bytes + VEIL_NONCE_BYTES;
+    int written = 0;
+    Key key;
+
+    if (!HMAC(EVP_sha256(), keys->signing_secret.bytes, KEY_BYTES, purpose.data, purpose.size, key.bytes,
+              NULL) ||
+        EVP_EncryptInit(cipher, EVP_aes_256_ctr(), key.bytes, bytes) != 1 ||
+        EVP_EncryptUpdate(cipher, text, &written, text, (int)(size - VEIL_NONCE_BYTES)) != 1)
+        g_error("could not encrypt");
+    OPENSSL_cleanse(&key, sizeof key);
+    EVP_CIPHER_CTX_free(cipher);
+}
+
+char *keys_veil(const Keys *keys, const char *text)
+{
+    g_auto(Buffer) bytes = {0};
+
+    random_bytes(buffer_extend(&bytes, VEIL_NONCE_BYTES), VEIL_NONCE_BYTES);
+    buffer_put_string(&bytes, text);
+    apply_veil(keys, bytes.data, bytes.size);
+    return g_base64_encode(bytes.data, bytes.size);
+}
+
+char *keys_unveil(const Keys *keys, const char *veiled)
+{
+    size_t size = 0;
+    g_autofree uint8_t *bytes = g_base64_decode(veiled, &size);
+
+    if (size < VEIL_NONCE_BYTES)
+        return NULL;
+    apply_veil(keys, bytes, size);
+    return g_strndup((char *)bytes + VEIL_NONCE_BYTES, size - VEIL_NONCE_BYTES);
 }

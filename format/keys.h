@@ -51,6 +51,10 @@ char *signer_to_text(const Key *signer);
 void keys_sign(const Keys *keys, Span message, uint8_t signature[SIGNATURE_BYTES]);
 bool signature_holds(const Key *signer, Span message, const uint8_t signature[SIGNATURE_BYTES]);
 
+/* Hides text that the agent must read again from whoever has its state and not its key. */
+char *keys_veil(const Keys *keys, const char *text);
+char *keys_unveil(const Keys *keys, const char *veiled);
+
 void random_bytes(uint8_t *bytes, size_t size);
 /* The X25519 public key of a secret one. */
 Key key_exchange_public(const Key *secret);

@@ -19,7 +19,7 @@ typedef struct {
     Ledger *ledger;
     /* What the ledger has: format, id, engine, signer, mode, stage, source (the driver's state), catalog
      * (without DDL), stamp, position, published (a time), marks (each table's newest copy, by its id),
-     * next_copy, loaded, log_sample, validated, fence, end, cleaning. */
+     * next_copy, loaded, log_sample, validated, fence, end, cleaning, plan/ID (see ranges.c). */
     json_t *state;
     Catalog *catalog;
     Writer *writer;
@@ -86,7 +86,8 @@ typedef struct {
     Catalog *catalog; /* as of the snapshot */
     bool catalog_changed;
     char *stamp;
-    GHashTable *stale; /* the ids of the tables to copy */
+    GHashTable *stale;   /* the ids of the tables to copy */
+    GHashTable *planned; /* of those, the ones whose ranges a later snapshot could go on with */
     GThread *watcher;
     Cancel watcher_stop;
     GError *given_up;
@@ -97,8 +98,24 @@ Round *round_open(Agent *agent, SnapshotKind kind, GError **error);
 /* Frees the round and passes on `succeeded`. ERROR_SNAPSHOT_LOST if it gave way to someone whom it blocked.
  */
 bool round_close(Round *round, bool succeeded, GError **error);
+
+/* copy.c */
+
 /* Copies the stale tables. `digests` (optional) gets their digests; `final` says that no change follows. */
 bool round_copy(Round *round, bool final, json_t *digests, GError **error);
+
+/* ranges.c */
+
+/* Before the table's new mark is published with these notes: makes it resume the last copy, if it can. */
+bool ranges_carry_over(Round *round, const Table *table, json_t *mark, json_t *notes, GError **error);
+/* As SnapshotOps.split(), for the ranges that this copy has to read. */
+bool ranges_choose(Round *round, const Table *table, uint32_t copy, unsigned wanted, GPtrArray *ranges,
+                   GError **error);
+/* The ledger's key for the end of one of those; NULL if nothing would come of it. */
+char *ranges_note(const Round *round, const Table *table, uint32_t copy, unsigned range);
+/* The next copies of these tables are to be whole. */
+bool ranges_forget(Agent *agent, GHashTable *table_ids, GError **error);
+int64_t ranges_count_finished(Agent *agent);
 
 /* export.c */
 

@@ -27,8 +27,8 @@ static bool add_digests(Agent *agent, Snapshot *snapshot, const Catalog *catalog
             !(skipped && g_hash_table_contains(skipped, GUINT_TO_POINTER(table->id))))
             g_ptr_array_add(tables, table);
 
-    json_t *found = snapshot_digests(snapshot, tables,
-                                     &(ScanOptions){"taking digests", agent->options->jobs, cancel}, error);
+    json_t *found = snapshot_digests(
+        snapshot, tables, &(ScanOptions){"taking digests", agent->options->jobs, cancel, 0}, error);
     return found && json_object_update_new(digests, found) == 0;
 }
 

@@ -169,12 +169,17 @@ static bool run_later_round(Agent *agent, GHashTable *wanted, GError **error)
     return copied;
 }
 
+static int64_t work_done(Agent *agent)
+{
+    return json_get_int(agent->result, "tables_copied") + ranges_count_finished(agent);
+}
+
 bool copy_outstanding(Agent *agent, GHashTable *wanted, GError **error)
 {
     unsigned fruitless = 0;
 
     for (;;) {
-        int64_t copied_before = json_get_int(agent->result, "tables_copied");
+        int64_t done_before = work_done(agent);
         bool first = agent_stage(agent) == STAGE_PREPARING;
         if (!first && !find_uncopied(agent, wanted, error))
             return false;
@@ -185,7 +190,7 @@ bool copy_outstanding(Agent *agent, GHashTable *wanted, GError **error)
             continue;
         if (!error_is(*error, ERROR_SNAPSHOT_LOST))
             return false;
-        fruitless = json_get_int(agent->result, "tables_copied") > copied_before ? 0 : fruitless + 1;
+        fruitless = work_done(agent) > done_before ? 0 : fruitless + 1;
         if (fruitless == MAX_FRUITLESS_ROUNDS)
             return fail_hint(
                 error, "This keeps happening. Pause the job that does it, or raise --max-block, then rerun.");
@@ -250,7 +255,7 @@ static bool run_streaming(Agent *agent, GError **error)
     g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
 
     if (agent->catalog && (!tables_by_name(agent->catalog, agent->options->recopy, wanted, error) ||
-                           !check_schema(agent, wanted, error)))
+                           !ranges_forget(agent, wanted, error) || !check_schema(agent, wanted, error)))
         return false;
     return (agent_stage(agent) < STAGE_ENDED || reopen(agent, error)) &&
            copy_outstanding(agent, wanted, error) && capture_until_now(agent, error) &&

@@ -89,6 +89,16 @@ static bool is_foldable(Block *changes, size_t row)
     return foldable;
 }
 
+static Holdings holdings_of(Loader *loader, const Table *table)
+{
+    g_autoptr(json_t) record = table_record(loader, table);
+
+    if (json_get_int(record, "state") != TABLE_PARTIAL)
+        return HOLDS_ALL_ROWS;
+    return json_get_bool(json_object_get(record, "declaration"), "searched") ? HOLDS_SOME_ROWS
+                                                                             : HOLDS_KEY_RANGES;
+}
+
 static bool fold_before(Batcher *batcher, Run *run, int64_t order, GError **error)
 {
     size_t first = run->next;
@@ -98,7 +108,8 @@ static bool fold_before(Batcher *batcher, Run *run, int64_t order, GError **erro
     if (run->next == first)
         return true;
     if (!g_hash_table_contains(batcher->folds, run->table)) {
-        g_hash_table_insert(batcher->folds, (void *)run->table, fold_new(run->table));
+        g_hash_table_insert(batcher->folds, (void *)run->table,
+                            fold_new(run->table, holdings_of(batcher->loader, run->table)));
         g_ptr_array_add(batcher->touched, (void *)run->table);
     }
     if (fold_add(g_hash_table_lookup(batcher->folds, run->table), run->changes, first, run->next, error))
@@ -166,7 +177,7 @@ static bool take_record(Batcher *batcher, const Record *record, GPtrArray *runs,
 {
     const Table *table = catalog_table(batcher->loader->catalog, record->table);
 
-    if (record->kind == RECORD_CHANGES && table && table_state(batcher->loader, table) != TABLE_CURRENT)
+    if (record->kind == RECORD_CHANGES && table && !table_takes_changes(table_state(batcher->loader, table)))
         return true;
     if (!runs->len && batcher->held_bytes >= BATCH_BYTES) {
         batcher->link_is_split = true;

@@ -13,8 +13,9 @@ static void row_set_free(void *data)
 
 Delta *delta_new(const Table *table)
 {
-    Delta delta = {table, false, NULL, g_ptr_array_new_with_free_func(row_set_free),
-                   g_ptr_array_new_with_free_func(row_set_free)};
+    Delta delta = {.table = table,
+                   .updates = g_ptr_array_new_with_free_func(row_set_free),
+                   .inserts = g_ptr_array_new_with_free_func(row_set_free)};
 
     return g_memdup2(&delta, sizeof delta);
 }

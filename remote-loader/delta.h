@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     const Table *table;
     bool truncate;
+    bool partial; /* the table has only some of its rows: those that are not found are passed over */
     /* NULL, or a column for each key field. Without a key: a column for each field, and each row removes
      * one stored row that equals it. */
     Block *deletes;

@@ -30,6 +30,7 @@ typedef struct {
 
 struct Fold {
     const Table *table;
+    Holdings holdings;
     GPtrArray *blocks;
     GPtrArray *arenas;
     size_t arena_left;
@@ -66,11 +67,12 @@ static gboolean slot_equal(const void *a, const void *b)
     return first->size == second->size && memcmp(first->bytes, second->bytes, first->size) == 0;
 }
 
-Fold *fold_new(const Table *table)
+Fold *fold_new(const Table *table, Holdings holdings)
 {
     Fold *fold = g_new0(Fold, 1);
 
     fold->table = table;
+    fold->holdings = holdings;
     fold->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_unref);
     fold->arenas = g_ptr_array_new_with_free_func(g_free);
     fold->slots = g_hash_table_new(slot_hash, slot_equal);
@@ -153,6 +155,14 @@ static bool is_whole(const Fold *fold, const Image *image)
     return true;
 }
 
+static bool adds_up_to_whole(const Fold *fold, const Image *image)
+{
+    for (size_t i = 0; i < fold->table->fields->len; i++)
+        if (!holder_of(image, i))
+            return false;
+    return true;
+}
+
 static bool insert_row(Fold *fold, const Image *image)
 {
     Slot *slot = slot_of(fold, image);
@@ -195,7 +205,7 @@ static bool change_row(Fold *fold, const Image *before, const Image *after)
         return false;
     new_slot->row = g_steal_pointer(&slot->row);
     row->rekeyed = true;
-    return true;
+    return fold->holdings != HOLDS_KEY_RANGES || !row->stored.columns || adds_up_to_whole(fold, &row->latest);
 }
 
 static bool add_change(Fold *fold, Block *changes, size_t index)
@@ -306,12 +316,14 @@ static void collect_keyed(Fold *fold, Delta *delta)
         g_ptr_array_sort_with_data(fold->rows, by_stored_key, GUINT_TO_POINTER(table_key_field(table, 0)));
     delta->deletes = delta_new_block(table, true, NULL);
     FOR_EACH (Row, row, fold->rows) {
-        if (row->latest.columns) {
-            add_to_set(table, row, is_key, fields, delta);
-        } else if (row->stored.columns) {
+        if (row->stored.columns &&
+            (!row->latest.columns || (delta->partial && adds_up_to_whole(fold, &row->latest)))) {
             add_key(table, &row->stored, delta->deletes);
             delta->deletes->rows++;
+            row->stored = (Image){0};
         }
+        if (row->latest.columns)
+            add_to_set(table, row, is_key, fields, delta);
     }
 }
 
@@ -333,6 +345,7 @@ Delta *fold_result(Fold *fold)
     Delta *delta = delta_new(fold->table);
 
     delta->truncate = fold->truncate;
+    delta->partial = fold->holdings != HOLDS_ALL_ROWS;
     if (fold->table->key->len)
         collect_keyed(fold, delta);
     else

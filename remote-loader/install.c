@@ -14,6 +14,7 @@ typedef struct {
     const Table *table;
     uint32_t copy;
     json_t *declaration;
+    bool resumed;                /* the table has rows of an earlier copy */
     GPtrArray *keys;             /* Objects */
     GPtrArray *indexes;          /* Objects */
     _Atomic int64_t chunks_left; /* never reaches 0 while the copy is not declared complete */
@@ -64,19 +65,37 @@ static char *chunk_key(const Job *job, const FileEntry *file)
     return g_strdup_printf("%" PRIu32 " %.*s", job->copy, CHUNK_KEY_DIGITS, file->hash);
 }
 
+static Block *keys_of(const Table *table, const Block *rows)
+{
+    Block *keys = delta_new_block(table, true, NULL);
+
+    for (size_t i = 0; i < keys->width; i++)
+        for (size_t row = 0; row < rows->rows; row++)
+            column_add_cell(&keys->columns[i], &rows->columns[table_key_field(table, i)], row);
+    keys->rows = rows->rows;
+    return keys;
+}
+
 /* `tables` is given for a careful pass. */
-static bool put_block(Loader *loader, Session *session, const Table *table, Block *rows, json_t *tables,
+static bool put_block(Loader *loader, Session *session, const Job *job, Block *rows, json_t *tables,
                       GError **error)
 {
+    const Table *table = job->table;
+
     if (rows->width != table->fields->len || !table_fits_columns(table, rows, 0))
         return fail(error, ERROR_DAMAGED, "its rows do not fit the catalog");
-    if (!tables)
+    if (!tables && !job->resumed)
         return loader->ops->put_rows(session, table, rows, error);
 
     g_autoptr(Delta) delta = delta_new(table);
     g_autoptr(GArray) fields = all_fields(table);
     row_sets_add(delta->inserts, fields, rows);
-    return apply_carefully(loader, session, delta, tables, error);
+    if (job->resumed) {
+        delta->partial = true;
+        delta->deletes = keys_of(table, rows);
+    }
+    return tables ? apply_carefully(loader, session, delta, tables, error)
+                  : loader->ops->apply(session, delta, error);
 }
 
 static bool load_rows(Loader *loader, Session *session, const Job *job, const FileEntry *file,
@@ -95,7 +114,7 @@ static bool load_rows(Loader *loader, Session *session, const Job *job, const Fi
             continue;
 
         g_autoptr(Block) block = block_decode(packer, record->body, error);
-        if (!block || !put_block(loader, session, job->table, block, tables, error))
+        if (!block || !put_block(loader, session, job, block, tables, error))
             return abandon_transaction(session);
         *rows += (int64_t)block->rows;
         progress_add(carefully ? 0 : record->body.size);
@@ -149,10 +168,22 @@ static bool end_index(Loader *loader, Session *session, Job *job, GError **error
     return --job->indexes_left || table_save_state(loader, session, job->table, TABLE_CURRENT, error);
 }
 
-static bool build_keys(Workers *workers, Loader *loader, Session *session, Job *job, GError **error)
+static bool build_keys(Loader *loader, Session *session, const Job *job, GError **error)
+{
+    FOR_EACH (Object, key, job->keys)
+        if (!step_run(loader, session, key, STEP_CREATE, error))
+            return false;
+    return true;
+}
+
+static bool end_copy(Workers *workers, Loader *loader, Session *session, Job *job, GError **error)
 {
     if (table_state(loader, job->table) == TABLE_SUSPENDED)
         return true;
+    /* Only the mark that resumes a copy declares it without its rows. */
+    if (job->declaration && !json_object_get(job->declaration, "rows"))
+        return build_keys(loader, session, job, error) &&
+               table_save_state(loader, session, job->table, TABLE_PARTIAL, error);
     if (job->declaration && job->rows != json_get_int(job->declaration, "rows")) {
         g_autofree char *label = table_label(job->table);
         return fail(error, ERROR_DAMAGED, "the copy of %s has %" PRId64 " rows, and its chunks held %" PRId64,
@@ -162,9 +193,8 @@ static bool build_keys(Workers *workers, Loader *loader, Session *session, Job *
     if (job->keys->len + job->indexes->len &&
         !table_save_state(loader, session, job->table, TABLE_INDEXING, error))
         return false;
-    FOR_EACH (Object, key, job->keys)
-        if (!step_run(loader, session, key, STEP_CREATE, error))
-            return false;
+    if (!build_keys(loader, session, job, error))
+        return false;
     job->indexes_left = job->indexes->len + 1;
     FOR_EACH (Object, index, job->indexes)
         add_task(workers, (Task){.job = job, .index = index});
@@ -183,7 +213,7 @@ static bool run_task(Workers *workers, void *context, void **local, void *data, 
     if (task->file)
         return load_chunk(workers, installing, session, task, error);
     if (!task->index)
-        return build_keys(workers, loader, session, task->job, error);
+        return end_copy(workers, loader, session, task->job, error);
     return step_run(loader, session, task->index, STEP_CREATE, error) &&
            end_index(loader, session, task->job, error);
 }
@@ -225,6 +255,7 @@ static void find_jobs(Loader *loader, GPtrArray *jobs)
         Job *job = g_new0(Job, 1);
         job->table = table;
         job->copy = state == TABLE_INDEXING ? 0 : (uint32_t)json_get_int(record, "copy");
+        job->resumed = json_get_bool(record, "resumed");
         job->keys = g_ptr_array_new();
         job->indexes = g_ptr_array_new();
         g_hash_table_insert(by_id, GUINT_TO_POINTER(table->id), job);
@@ -288,9 +319,12 @@ static void find_declaration(Loader *loader, Job *job, json_t *declared)
 {
     const CopyListing *listing = stream_copy(loader->stream, job->copy);
     g_autoptr(json_t) record = table_record(loader, job->table);
+    json_t *declaration = listing && listing->declaration
+                              ? listing->declaration
+                              : json_object_get(loader->later_declarations, id_text(job->copy).text);
 
-    if (!json_object_get(record, "declaration") && listing && listing->declaration) {
-        json_object_set(record, "declaration", listing->declaration);
+    if (!json_object_get(record, "declaration") && declaration) {
+        json_object_set(record, "declaration", declaration);
         json_object_set(declared, id_text(job->table->id).text, record);
     }
     job->declaration = json_incref(json_object_get(record, "declaration"));

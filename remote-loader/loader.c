@@ -80,6 +80,7 @@ Loader *loader_open(const LoaderOptions *options, bool locking, json_t *result, 
     loader->tables = json_object();
     loader->steps = json_object();
     loader->later_copies = json_object();
+    loader->later_declarations = json_object();
     g_mutex_init(&loader->lock);
     loader->target = target_open(options->url, error);
     if (!loader->target)
@@ -104,6 +105,7 @@ void loader_free(Loader *loader)
     json_decref(loader->tables);
     json_decref(loader->steps);
     json_decref(loader->later_copies);
+    json_decref(loader->later_declarations);
     g_mutex_clear(&loader->lock);
     g_free(loader);
 }

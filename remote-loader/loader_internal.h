@@ -17,6 +17,8 @@ typedef enum {
     TABLE_INDEXING,
     TABLE_CURRENT,
     TABLE_SUSPENDED, /* stale, because the target rejected rows */
+    TABLE_PARTIAL,   /* it has some of the source's rows, kept up to date, and its next copy brings the others
+                      */
 } TableState;
 
 typedef struct {
@@ -32,8 +34,10 @@ typedef struct {
     json_t *tables;
     json_t *steps;
     GMutex lock;
-    /* The newest copy of each table in the links up to `looked_through`. */
+    /* From the links up to `looked_through`: the newest whole copy of each table, and by copy, the
+     * declarations of those that were cut short and resumed. */
     json_t *later_copies;
+    json_t *later_declarations;
     uint64_t looked_through;
     bool found_mismatch;
 } Loader;
@@ -53,10 +57,14 @@ bool control_save_notes(Loader *loader, Session *session, const GPtrArray *notes
 /* Gives up the open transaction after a failure, and returns false. */
 bool abandon_transaction(Session *session);
 /* A copy of the table's record: state, copy, declaration, final, kept (the digest of the rows that were
- * there), had_copy, validation. */
+ * there), had_copy, resumed, validation. */
 json_t *table_record(Loader *loader, const Table *table);
 TableState table_state(Loader *loader, const Table *table);
 bool table_save_state(Loader *loader, Session *session, const Table *table, TableState state, GError **error);
+static inline bool table_takes_changes(TableState state)
+{
+    return state == TABLE_CURRENT || state == TABLE_PARTIAL;
+}
 bool loader_is_full_load(const Loader *loader);
 /* The position that `prune` takes. */
 char *loader_applied(const Loader *loader);

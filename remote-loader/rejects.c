@@ -12,6 +12,7 @@ typedef struct {
     Loader *loader;
     Session *session;
     const Table *table;
+    bool partial;
     json_t *tables;
     unsigned logged;
 } Sifting;
@@ -88,6 +89,7 @@ static bool sift(Sifting *sifting, Action action, const RowSet *set, size_t firs
 
     if (is_suspended(sifting))
         return true;
+    delta->partial = sifting->partial;
     slice->rows = end - first;
     for (size_t i = 0; i < slice->width; i++) {
         slice->columns[i].type = set->block->columns[i].type;
@@ -119,7 +121,7 @@ static bool sift_sets(Sifting *sifting, Action action, const GPtrArray *sets, GE
 
 bool apply_carefully(Loader *loader, Session *session, const Delta *delta, json_t *tables, GError **error)
 {
-    Sifting sifting = {loader, session, delta->table, tables, 0};
+    Sifting sifting = {loader, session, delta->table, delta->partial, tables, 0};
     g_autoptr(Delta) truncation = delta_new(delta->table);
     g_autoptr(GArray) fields = all_fields(delta->table);
 

@@ -23,7 +23,7 @@ static bool apply_step(Replay *replay, const BatchStep *step, GError **error)
 {
     Loader *loader = replay->loader;
 
-    if (table_state(loader, step->table) != TABLE_CURRENT)
+    if (!table_takes_changes(table_state(loader, step->table)))
         return true;
     if (!step->delta)
         return loader->ops->apply_unfolded(loader->session, step->table, step->changes, step->first,

@@ -59,7 +59,7 @@ static json_t *first_records(Loader *loader, const GPtrArray *existing, GError *
     if (loader->target->if_exists == IF_EXISTS_KEEP) {
         g_autoptr(Snapshot) snapshot =
             loader->ops->snapshot(loader->target, loader->options->jobs, &cancel, error);
-        const ScanOptions options = {"reading the rows to keep", loader->options->jobs, &cancel};
+        const ScanOptions options = {"reading the rows to keep", loader->options->jobs, &cancel, 0};
         if (!snapshot || !(digests = snapshot_digests(snapshot, existing, &options, error)))
             return NULL;
     }

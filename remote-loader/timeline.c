@@ -39,9 +39,15 @@ static void look_ahead(Loader *loader)
         json_t *mark = NULL;
         if (ignored)
             return;
-        json_array_foreach (json_object_get(event, "marks"), index, mark)
-            json_object_set(loader->later_copies, id_text((uint32_t)json_get_int(mark, "table")).text,
-                            json_object_get(mark, "copy"));
+        json_array_foreach (json_object_get(event, "marks"), index, mark) {
+            json_t *resumed = json_object_get(mark, "resumes");
+            if (resumed)
+                json_object_set(loader->later_declarations,
+                                id_text((uint32_t)json_get_int(resumed, "copy")).text, resumed);
+            else
+                json_object_set(loader->later_copies, id_text((uint32_t)json_get_int(mark, "table")).text,
+                                json_object_get(mark, "copy"));
+        }
     }
 }
 
@@ -56,7 +62,7 @@ static bool skip_if_superseded(Loader *loader, const Table *table, bool *skipped
     return table_save_state(loader, loader->session, table, TABLE_STALE, error);
 }
 
-/* Passes on `failure`, unless tables could be skipped and the step is worth another try. */
+/* Passes on `failure`, unless something lay ahead that helps, and the step is worth another try. */
 static bool retry_if_skipped(bool skipped, GError *failure, GError **error)
 {
     if (skipped || *error)
@@ -73,8 +79,10 @@ static bool install(Loader *loader, GError **error)
             return false;
 
         GError *failure = g_steal_pointer(error);
-        bool skipped = false;
+        size_t declarations = json_object_size(loader->later_declarations);
         look_ahead(loader);
+
+        bool skipped = json_object_size(loader->later_declarations) > declarations;
         FOR_EACH (Table, table, loader->catalog->tables) {
             TableState state = table_state(loader, table);
             if (state >= TABLE_MARKED && state <= TABLE_INDEXING &&
@@ -115,6 +123,23 @@ static bool replay(Loader *loader, const Manifest *link, bool *carefully, GError
     return retry_if_skipped(retry, failure, error);
 }
 
+static json_t *record_for_mark(Loader *loader, const Table *table, const json_t *mark)
+{
+    g_autoptr(json_t) before = table_record(loader, table);
+    json_t *kept = json_object_get(before, "kept");
+    bool final = json_get_bool(mark, "final");
+    bool resumed = json_object_get(mark, "resumes");
+    bool had_copy = json_get_bool(before, "had_copy") || (kept && json_object_get(before, "declaration"));
+    TableState state = kept && table->why_not_streamed && !final ? TABLE_STALE : TABLE_MARKED;
+
+    /* If its first part was skipped or suspended, the rest is of no use. */
+    if (resumed)
+        state = table_state(loader, table) == TABLE_PARTIAL ? TABLE_LOADING : table_state(loader, table);
+    return json_pack("{si sO sb sO* sb sb}", "state", state, "copy", json_object_get(mark, "copy"), "final",
+                     final, "kept", kept, "had_copy", had_copy, "resumed", resumed);
+}
+
+/* `ids` gets the tables whose copies start afresh. */
 static json_t *records_for_marks(Loader *loader, const json_t *marks, GHashTable *ids, GError **error)
 {
     g_autoptr(json_t) records = json_object();
@@ -127,16 +152,9 @@ static json_t *records_for_marks(Loader *loader, const json_t *marks, GHashTable
             return NULL;
         }
 
-        g_autoptr(json_t) before = table_record(loader, table);
-        json_t *kept = json_object_get(before, "kept");
-        bool final = json_get_bool(mark, "final");
-        bool had_copy = json_get_bool(before, "had_copy") || (kept && json_object_get(before, "declaration"));
-        json_object_set_new(records, id_text(table->id).text,
-                            json_pack("{si sO sb sO* sb}", "state",
-                                      kept && table->why_not_streamed && !final ? TABLE_STALE : TABLE_MARKED,
-                                      "copy", json_object_get(mark, "copy"), "final", final, "kept", kept,
-                                      "had_copy", had_copy));
-        g_hash_table_add(ids, GUINT_TO_POINTER(table->id));
+        json_object_set_new(records, id_text(table->id).text, record_for_mark(loader, table, mark));
+        if (!json_object_get(mark, "resumes"))
+            g_hash_table_add(ids, GUINT_TO_POINTER(table->id));
     }
     return g_steal_pointer(&records);
 }

@@ -7,6 +7,7 @@
 static const char *const state_names[] = {
     [TABLE_STALE] = "waiting for its copy", [TABLE_MARKED] = "loading",  [TABLE_LOADING] = "loading",
     [TABLE_INDEXING] = "indexing",          [TABLE_CURRENT] = "current", [TABLE_SUSPENDED] = "suspended",
+    [TABLE_PARTIAL] = "partly loaded",
 };
 
 static json_t *describe_table(Loader *loader, const Table *table, bool *loading)
@@ -14,11 +15,11 @@ static json_t *describe_table(Loader *loader, const Table *table, bool *loading)
     g_autoptr(json_t) record = table_record(loader, table);
     g_autofree char *label = table_label(table);
     g_autofree char *differences = describe_differences(record);
-    TableState state = MIN(table_state(loader, table), TABLE_SUSPENDED);
+    TableState state = MIN(table_state(loader, table), TABLE_PARTIAL);
     bool awaits_cutover =
         table->why_not_streamed && !json_object_get(loader->main, "end") && !loader_is_full_load(loader);
 
-    *loading |= state >= TABLE_MARKED && state <= TABLE_INDEXING;
+    *loading |= (state >= TABLE_MARKED && state <= TABLE_INDEXING) || state == TABLE_PARTIAL;
     return json_pack(
         "{ss sb ss ss? ss?}", "name", label, "current", state == TABLE_CURRENT && !awaits_cutover, "state",
         state == TABLE_CURRENT && awaits_cutover ? "copied again at cutover" : state_names[state],

@@ -179,7 +179,7 @@ bool validate_target(Loader *loader, const json_t *evidence, bool with_streamed,
 {
     const json_t *source = json_object_get(evidence, "digests");
     Cancel cancel = {0};
-    const ScanOptions options = {"validating", loader->options->jobs, &cancel};
+    const ScanOptions options = {"validating", loader->options->jobs, &cancel, 0};
     g_autoptr(Snapshot) snapshot = loader->ops->snapshot(loader->target, options.jobs, &cancel, error);
     g_autoptr(GPtrArray) tables = g_ptr_array_new();
     g_autoptr(json_t) records = json_object();

@@ -16,9 +16,16 @@ typedef struct {
     json_t *declaration;
 } OpenCopy;
 
+/* The blocks that a pen takes between two ends of parts. */
+typedef struct {
+    unsigned waits; /* for its end, and for each chunk with its rows */
+    char *note;
+} OpenPart;
+
 typedef struct {
     Buffer bytes;
     json_t *copies;
+    GSList *parts; /* the newest first */
 } Chunk;
 
 struct RowsLane {
@@ -30,12 +37,15 @@ struct RowsLane {
     unsigned transfers_open;
     GHashTable *copies;
     GQueue complete; /* copies that the writer has not been told of */
+    GPtrArray *parts;
+    GQueue stored_parts; /* the same, for parts with a note */
 };
 
 struct RowsPen {
     RowsLane *lane;
     Packer *packer;
     Chunk chunk;
+    OpenPart *part;
     size_t chunk_limit;
     size_t unpacked_bytes;
     uint32_t last_copy;
@@ -52,6 +62,30 @@ static void chunk_clear(Chunk *chunk)
 {
     buffer_clear(&chunk->bytes);
     json_decref(g_steal_pointer(&chunk->copies));
+    g_clear_slist(&chunk->parts, NULL);
+}
+
+static void open_part_free(void *data)
+{
+    g_free(((OpenPart *)data)->note);
+    g_free(data);
+}
+
+static void end_wait(void *data, void *context)
+{
+    OpenPart *part = data;
+    RowsLane *lane = context;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lane->lock);
+
+    if (--part->waits == 0 && part->note)
+        g_queue_push_tail(&lane->stored_parts, part);
+}
+
+static void *take_first(RowsLane *lane, GQueue *queue)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lane->lock);
+
+    return g_queue_pop_head(queue);
 }
 
 /* `stored` is the entry of a chunk, or NULL for the end of a part. */
@@ -88,14 +122,11 @@ static bool declare_complete(RowsLane *lane, GError **error)
 {
     GError *failure = NULL;
 
-    for (;;) {
-        g_mutex_lock(&lane->lock);
-        const OpenCopy *copy = g_queue_pop_head(&lane->complete);
-        g_mutex_unlock(&lane->lock);
-        if (!copy)
-            break;
+    for (const OpenPart *part = NULL; (part = take_first(lane, &lane->stored_parts));)
+        if (!writer_note_when_listed(lane->writer, lane->options.destination, part->note, error))
+            return false;
+    for (const OpenCopy *copy = NULL; (copy = take_first(lane, &lane->complete));)
         writer_declare_complete(lane->writer, lane->options.destination, copy->declaration);
-    }
     while (!writer_flush_inventory(lane->writer, lane->options.destination, &failure))
         if (!may_retry(lane, g_steal_pointer(&failure), error))
             return false;
@@ -113,6 +144,7 @@ static bool store_chunk(RowsLane *lane, const Chunk *chunk, GError **error)
             return false;
     for (size_t i = 0; i < json_array_size(chunk->copies); i++)
         close_part(lane, (uint32_t)json_integer_value(json_array_get(chunk->copies, i)), entry);
+    g_slist_foreach(chunk->parts, end_wait, lane);
     return declare_complete(lane, error);
 }
 
@@ -143,6 +175,7 @@ RowsLane *rows_lane_new(Writer *writer, const RowsLaneOptions *options)
     lane->options = *options;
     lane->transfers = workers_new(options->jobs, &ops, lane, options->cancel);
     lane->copies = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, open_copy_free);
+    lane->parts = g_ptr_array_new_with_free_func(open_part_free);
     g_mutex_init(&lane->lock);
     g_cond_init(&lane->transfer_ended);
     return lane;
@@ -168,6 +201,8 @@ bool rows_lane_finish(RowsLane *lane, GError **error)
     bool settled = transferred && declared && writer_settle(lane->writer, lane->options.destination, error);
 
     g_queue_clear(&lane->complete);
+    g_queue_clear(&lane->stored_parts);
+    g_ptr_array_unref(lane->parts);
     g_hash_table_unref(lane->copies);
     g_mutex_clear(&lane->lock);
     g_cond_clear(&lane->transfer_ended);
@@ -187,7 +222,7 @@ RowsPen *rows_pen_new(RowsLane *lane)
 
 size_t rows_pen_block_bytes(const RowsPen *pen)
 {
-    return MIN(BLOCK_FULL_BYTES, pen->chunk_limit * 2);
+    return MIN(BLOCK_FULL_BYTES, pen->chunk_limit / 2);
 }
 
 /* Waits while every transfer is busy, which bounds the memory. */
@@ -210,6 +245,16 @@ static bool hand_over(RowsPen *pen, GError **error)
     return true;
 }
 
+/* Under the lane's lock. */
+static OpenPart *part_of(RowsPen *pen)
+{
+    if (!pen->part) {
+        pen->part = g_memdup2(&(OpenPart){.waits = 1}, sizeof(OpenPart));
+        g_ptr_array_add(pen->lane->parts, pen->part);
+    }
+    return pen->part;
+}
+
 static void count_block(RowsPen *pen, uint32_t id, size_t rows)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pen->lane->lock);
@@ -228,6 +273,10 @@ static void count_block(RowsPen *pen, uint32_t id, size_t rows)
         copy->open_parts++;
     }
     pen->last_copy = id;
+    if (!pen->chunk.parts || pen->chunk.parts->data != part_of(pen)) {
+        pen->chunk.parts = g_slist_prepend(pen->chunk.parts, part_of(pen));
+        pen->part->waits++;
+    }
 }
 
 bool rows_pen_add(RowsPen *pen, const Record *header, Block *block, GError **error)
@@ -245,8 +294,12 @@ bool rows_pen_add(RowsPen *pen, const Record *header, Block *block, GError **err
     return !(full || overdue) || hand_over(pen, error);
 }
 
-void rows_pen_end_part(RowsPen *pen, uint32_t copy)
+void rows_pen_end_part(RowsPen *pen, uint32_t copy, const char *note)
 {
+    g_mutex_lock(&pen->lane->lock);
+    part_of(pen)->note = g_strdup(note);
+    g_mutex_unlock(&pen->lane->lock);
+    end_wait(g_steal_pointer(&pen->part), pen->lane);
     close_part(pen->lane, copy, NULL);
 }
 

@@ -26,6 +26,8 @@ RowsPen *rows_pen_new(RowsLane *lane);
 size_t rows_pen_block_bytes(const RowsPen *pen);
 /* Leaves the block empty. */
 bool rows_pen_add(RowsPen *pen, const Record *header, Block *block, GError **error);
-void rows_pen_end_part(RowsPen *pen, uint32_t copy);
+/* Ends the part that the pen's blocks since the last call belong to. `note` (optional) becomes a key in the
+ * ledger once all of them are listed in the store. */
+void rows_pen_end_part(RowsPen *pen, uint32_t copy, const char *note);
 /* Stores what is left, so that finished tables stay finished even on the way out, and frees the pen. */
 bool rows_pen_close(RowsPen *pen, GError **error);

@@ -126,11 +126,17 @@ bool writer_await_media(Writer *writer, Destination destination, const GError *w
     return false;
 }
 
-size_t writer_chunk_bytes(Writer *writer, Destination destination)
+uint64_t writer_volume_bytes(Writer *writer, Destination destination)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     const OpenVolume *volume = volume_open_at(writer, destination);
-    uint64_t capacity = volume ? volume->capacity_bytes : writer->options.volume_bytes;
+
+    return volume ? volume->capacity_bytes : writer->options.volume_bytes;
+}
+
+size_t writer_chunk_bytes(Writer *writer, Destination destination)
+{
+    uint64_t capacity = writer_volume_bytes(writer, destination);
 
     return capacity ? CLAMP(capacity / CHUNKS_PER_SMALL_VOLUME, MIN_CHUNK_BYTES, CHUNK_BYTES) : CHUNK_BYTES;
 }
@@ -191,13 +197,44 @@ void writer_declare_complete(Writer *writer, Destination destination, json_t *de
     json_array_append_new(writer->declared[destination], json_deep_copy(declaration));
 }
 
+bool writer_note_when_listed(Writer *writer, Destination destination, const char *key, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    OpenVolume *volume = volume_open_at(writer, destination);
+    g_autoptr(json_t) note = json_pack("{sb}", key, true);
+
+    /* A volume lists all its chunks as it is sealed. */
+    return writer->lost_chunks || (volume ? json_object_update(volume->notes, note) == 0
+                                          : ledger_write(writer->ledger, note, error));
+}
+
+json_t *writer_listed_of(Writer *writer, uint32_t copy)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    g_autoptr(json_t) listed = json_pack("{si s[]}", "chunks", 0, "volumes");
+    const char *key = NULL;
+    json_t *record = NULL;
+
+    json_object_foreach (writer->records, key, record) {
+        int64_t chunks = json_get_int(json_object_get(record, "copies"), id_text(copy).text);
+        if (!chunks)
+            continue;
+        if (json_object_get(record, "outbox"))
+            return NULL;
+        json_add_int(listed, "chunks", chunks);
+        json_array_append(json_object_get(listed, "volumes"), json_object_get(record, "number"));
+    }
+    return g_steal_pointer(&listed);
+}
+
 bool writer_flush_inventory(Writer *writer, Destination destination, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     OpenVolume *volume = volume_open_at(writer, destination);
 
     if (!json_array_size(writer->declared[destination]) &&
-        !(volume && json_array_size(json_object_get(volume->inventory, "files")) >= CHUNKS_PER_INVENTORY))
+        !(volume && (json_object_size(volume->notes) ||
+                     json_array_size(json_object_get(volume->inventory, "files")) >= CHUNKS_PER_INVENTORY)))
         return true;
     volume = volume_with_room(writer, destination, 0, error);
     if (!volume)

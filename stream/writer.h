@@ -36,6 +36,8 @@ bool writer_prepare(Writer *writer, Destination destination, GError **error);
 /* Says once why, then tries writer_prepare() until a fresh device is there. */
 bool writer_await_media(Writer *writer, Destination destination, const GError *why, const Cancel *cancel,
                         GError **error);
+/* What a volume there holds; 0 if nothing limits it. */
+uint64_t writer_volume_bytes(Writer *writer, Destination destination);
 /* The size at which a chunk should close: smaller than usual on a small volume. */
 size_t writer_chunk_bytes(Writer *writer, Destination destination);
 
@@ -45,7 +47,12 @@ json_t *writer_put_chunk(Writer *writer, Destination destination, Span chunk, js
 
 /* Puts into the next inventory that a copy is whole: {"copy", "rows", "chunks", "volumes"}. */
 void writer_declare_complete(Writer *writer, Destination destination, json_t *declaration);
-/* Writes an inventory if a copy was declared or enough chunks have gathered. */
+/* Sets this key in the ledger once the inventories in the store list every chunk that was put so far. */
+bool writer_note_when_listed(Writer *writer, Destination destination, const char *key, GError **error);
+/* {"chunks", "volumes"}: all that inventories list of a copy that an earlier round left incomplete. NULL if
+ * it is not known whether one of them reached its store. */
+json_t *writer_listed_of(Writer *writer, uint32_t copy);
+/* Writes an inventory if a copy was declared, a note waits or enough chunks have gathered. */
 bool writer_flush_inventory(Writer *writer, Destination destination, GError **error);
 /* Once that inventory is in the store, the ledger has the declaration under this prefix and the number. */
 #define LEDGER_COMPLETE "complete/"

@@ -12,11 +12,13 @@ typedef struct {
     char *folder;
     char *key;      /* of its record in the ledger */
     json_t *record; /* number, location, mount_point, sealed, files, bytes, inventories, first_link,
-                       last_link, unprotected (by lane, the members of the open parity group), outbox */
+                       last_link, unprotected (by lane, the members of the open parity group), outbox,
+ copies (how many chunks its inventories list of each that is not complete) */
     uint64_t capacity_bytes;
     unsigned parity_percent;
     Buffer parity_sums[LANE_COUNT];
     json_t *inventory; /* the next one: files, complete, parity */
+    json_t *notes;     /* for the ledger, once that one is in the store */
     json_t *unlinked;  /* chunks of changes that no link lists yet */
     unsigned puts_in_flight;
     uint64_t bytes_in_flight;

@@ -53,6 +53,7 @@ static bool deliver_inventory(Writer *writer, OpenVolume *volume, GError **error
     json_array_foreach (json_object_get(inventory->body, "complete"), index, declaration) {
         g_autofree char *key = g_strdup_printf(LEDGER_COMPLETE "%" PRId64, json_get_int(declaration, "copy"));
         json_object_set(completed, key, declaration);
+        json_object_del(json_object_get(volume->record, "copies"), key + strlen(LEDGER_COMPLETE));
     }
     volume_count_files(writer, volume, TWINS, TWINS * g_bytes_get_size(file));
     json_set_int(volume->record, "inventories", number);
@@ -60,7 +61,20 @@ static bool deliver_inventory(Writer *writer, OpenVolume *volume, GError **error
     return volume_save(writer, volume, completed, error);
 }
 
-bool inventory_write(Writer *writer, OpenVolume *volume, GError **error)
+static void count_listed_chunks(OpenVolume *volume)
+{
+    size_t index = 0;
+    json_t *entry = NULL;
+
+    json_array_foreach (json_object_get(volume->inventory, "files"), index, entry) {
+        const json_t *copies = json_object_get(entry, "copies");
+        for (size_t i = 0; i < json_array_size(copies); i++)
+            json_add_int(json_object_get(volume->record, "copies"),
+                         id_text((uint32_t)json_integer_value(json_array_get(copies, i))).text, 1);
+    }
+}
+
+static bool write_pending(Writer *writer, OpenVolume *volume, GError **error)
 {
     size_t entries = 0;
     const char *key = NULL;
@@ -79,11 +93,19 @@ bool inventory_write(Writer *writer, OpenVolume *volume, GError **error)
     json_object_update(body, volume->inventory);
 
     g_autoptr(GBytes) file = manifest_sign(writer->options.keys, body);
+    count_listed_chunks(volume);
     json_object_foreach (volume->inventory, key, list)
         json_array_clear(list);
     json_object_set_new(volume->record, "outbox",
                         json_stringn(g_bytes_get_data(file, NULL), g_bytes_get_size(file)));
     return volume_save(writer, volume, NULL, error) && deliver_inventory(writer, volume, error);
+}
+
+bool inventory_write(Writer *writer, OpenVolume *volume, GError **error)
+{
+    return write_pending(writer, volume, error) &&
+           (!json_object_size(volume->notes) ||
+            (ledger_write(writer->ledger, volume->notes, error) && json_object_clear(volume->notes) == 0));
 }
 
 static json_t *open_group(const OpenVolume *volume, Lane lane)

@@ -49,6 +49,7 @@ void volume_free(OpenVolume *volume)
     g_free(volume->folder);
     g_free(volume->key);
     json_decref(volume->inventory);
+    json_decref(volume->notes);
     json_decref(volume->unlinked);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         buffer_clear(&volume->parity_sums[lane]);
@@ -178,6 +179,7 @@ static OpenVolume *volume_new(Writer *writer, Device *device, const Survey *surv
     if (percent == PARITY_DEFAULT)
         percent = device->ops->medium ? DEFAULT_PARITY_PERCENT : 0;
     volume->parity_percent = (unsigned)percent;
+    volume->notes = json_object();
     volume->inventory = json_pack("{s[] s[] s[]}", "files", "complete", "parity");
     volume->unlinked = json_array();
     volume->changed = true;
@@ -261,10 +263,10 @@ static OpenVolume *start_volume(Writer *writer, Device *device, Destination dest
     g_autofree char *key = g_strdup_printf(LEDGER_VOLUME "%06zu", json_object_size(writer->records));
 
     json_object_set_new(writer->records, key,
-                        json_pack("{sI sb sb si si si sI si s{s[] s[]}}", "number", (json_int_t)number,
+                        json_pack("{sI sb sb si si si sI si s{} s{s[] s[]}}", "number", (json_int_t)number,
                                   "sealed", false, "for_changes", destination != TO_DEVICES, "files", 0,
                                   "bytes", 0, "inventories", 0, "first_link", (json_int_t)next_link(writer),
-                                  "last_link", 0, "unprotected", lane_name(LANE_ROWS),
+                                  "last_link", 0, "copies", "unprotected", lane_name(LANE_ROWS),
                                   lane_name(LANE_CHANGES)));
 
     g_autoptr(OpenVolume) volume = volume_new(writer, device, survey, key);

@@ -65,6 +65,22 @@ static bool split(Snapshot *base, const Table *table, unsigned wanted, GPtrArray
     return pg_run(pg, error, "ROLLBACK TO splitting; RELEASE splitting");
 }
 
+/* Ages of transaction ids can be compared only within two billion of each other. The log leaves out only
+ * values that are stored out of line. */
+static json_t *bookmark(Snapshot *base, const Table *table, GError **error)
+{
+    g_autoptr(PGresult) found = pg_query(
+        ((PgSnapshot *)base)->holder, error,
+        "SELECT relfilenode, format('(age(xmin) <= age(%%L::xid) OR txid_snapshot_xmax(txid_current_snapshot()) > %%s)',"
+        "  oldest %% 4294967296, oldest + 1000000000), coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) > 0"
+        " FROM pg_class, txid_snapshot_xmin(txid_current_snapshot()) oldest WHERE oid = %u",
+        table->id);
+
+    return found ? json_pack("{ss ss sb}", "basis", PQgetvalue(found, 0, 0), "newer", PQgetvalue(found, 0, 1),
+                             "omits", pg_true(found, 0, 2))
+                 : NULL;
+}
+
 static char *copy_statement(const Table *table, const PgCodec *codecs, const char *range)
 {
     g_autofree char *filter = json_get_raw(table->native, "filter");
@@ -78,7 +94,7 @@ static char *copy_statement(const Table *table, const PgCodec *codecs, const cha
     if (!range && !filter && table->fields->len && pg_table_is_binary(table))
         return sql_format("COPY %T (%s) TO STDOUT (FORMAT binary)", table, columns->str);
     return sql_format(
-        "COPY (SELECT %s FROM (SELECT ctid, * FROM ONLY %T %s) part WHERE %s) TO STDOUT (FORMAT binary)",
+        "COPY (SELECT %s FROM (SELECT ctid, xmin, * FROM ONLY %T %s) part WHERE %s) TO STDOUT (FORMAT binary)",
         columns->str, table, filter ? filter : "", range ? range : "true");
 }
 
@@ -186,7 +202,7 @@ static void free_snapshot(Snapshot *base)
 
 PgSnapshot *pg_snapshot_open(const PgOptions *options, const char *imported, GError **error)
 {
-    static const SnapshotOps ops = {split, scan, release, pg_outline, free_snapshot};
+    static const SnapshotOps ops = {split, scan, release, pg_outline, free_snapshot, bookmark};
     PgSnapshot *snapshot = g_new0(PgSnapshot, 1);
     g_autofree char *import = imported ? sql_format("SET TRANSACTION SNAPSHOT %L;", imported) : g_strdup("");
 

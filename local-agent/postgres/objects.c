@@ -300,6 +300,28 @@ static void add_original_identities(Sorting *sorting)
     }
 }
 
+/* Before version 15, pg_dump takes for granted who owns the public schema and that anyone may create in it.
+ * A newer target has it otherwise. */
+static bool add_old_public_schema(Sorting *sorting, const GPtrArray *entries, GError **error)
+{
+    FOR_EACH (DumpEntry, entry, entries)
+        if (is_one_of(entry, "|SCHEMA|") && strcmp(entry->name, "public") == 0)
+            return true;
+
+    g_autoptr(PGresult) schema = pg_query(
+        sorting->pg, error,
+        "SELECT format('ALTER SCHEMA public OWNER TO %%s', nspowner::regrole), has_schema_privilege('public', oid, 'CREATE')"
+        " FROM pg_namespace WHERE nspname = 'public' AND current_setting('server_version_num')::int < 150000");
+    if (!schema || !PQntuples(schema))
+        return schema != NULL;
+    catalog_add_object(sorting->catalog, "OWNER OF SCHEMA", "public", PQgetvalue(schema, 0, 0), PHASE_ACCESS,
+                       ROLE_OWNER);
+    if (pg_true(schema, 0, 1))
+        catalog_add_object(sorting->catalog, "PRIVILEGE ON", "SCHEMA public",
+                           "GRANT CREATE ON SCHEMA public TO PUBLIC", PHASE_ACCESS, ROLE_PRIVILEGE);
+    return true;
+}
+
 static bool sort_entries(Sorting *sorting, GPtrArray *all, GError **error)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new();
@@ -321,6 +343,8 @@ static bool sort_entries(Sorting *sorting, GPtrArray *all, GError **error)
     json_object_set_new(sorting->catalog->native, "create_clauses",
                         json_from_raw(clauses ? clauses + strlen(description) : ""));
     add_original_identities(sorting);
+    if (!add_old_public_schema(sorting, entries, error))
+        return false;
     for (Pass pass = 0; pass < PASS_COUNT; pass++)
         FOR_EACH (DumpEntry, entry, entries)
             sort_entry(sorting, entry, pass);

@@ -141,7 +141,7 @@ static void append_key_match(GString *sql, const Table *table, const Shape *shap
                    table_field(table, table_key_field(table, i))->name, shape->equals->pdata[i], i);
 }
 
-static bool execute(Pg *pg, const Statement *statement, const Table *table, const char *verb, size_t rows,
+static bool execute(Pg *pg, const Statement *statement, const Delta *delta, const char *verb, size_t rows,
                     GError **error)
 {
     guint count = statement->values->len;
@@ -161,7 +161,8 @@ static bool execute(Pg *pg, const Statement *statement, const Table *table, cons
 
     g_autoptr(PGresult) result = pg_result(pg, error);
     uint64_t found = result ? g_ascii_strtoull(PQcmdTuples(result), NULL, 10) : 0;
-    return result && (found == rows || fail_rows_missing(table, verb, rows, found, error));
+    return result &&
+           (found == rows || delta->partial || fail_rows_missing(delta->table, verb, rows, found, error));
 }
 
 static void append_delete(Statement *statement, const Table *table, const Shape *shape, const GArray *fields,
@@ -205,7 +206,7 @@ static bool delete_rows(Pg *pg, const Delta *delta, const Shape *shape, GError *
         append_delete(&statement, delta->table, shape, NULL, delta->deletes);
     else
         append_keyless_delete(&statement, delta->table, shape, delta->deletes);
-    return execute(pg, &statement, delta->table, "delete", delta->deletes->rows, error);
+    return execute(pg, &statement, delta, "delete", delta->deletes->rows, error);
 }
 
 static bool update_sets(Pg *pg, const Delta *delta, const Shape *shape, GError **error)
@@ -222,7 +223,7 @@ static bool update_sets(Pg *pg, const Delta *delta, const Shape *shape, GError *
         sql_append(statement.sql, " FROM ");
         append_rows(&statement, table, shape, true, set->fields, set->block);
         append_key_match(statement.sql, table, shape);
-        if (!execute(pg, &statement, table, "update", set->block->rows, error))
+        if (!execute(pg, &statement, delta, "update", set->block->rows, error))
             return false;
     }
     return true;
@@ -269,7 +270,7 @@ static bool rewrite_sets(Pg *pg, const Delta *delta, const Shape *shape, GError 
     sql_append(statement.sql, ") taken WHERE 0 <= 0");
     for (unsigned i = 0; i < delta->updates->len; i++)
         sql_append(statement.sql, " + (SELECT count(*) FROM taken%u)", i);
-    return execute(pg, &statement, table, "update", rows, error);
+    return execute(pg, &statement, delta, "update", rows, error);
 }
 
 static bool may_collide(const Delta *delta, const Shape *shape)

@@ -36,7 +36,7 @@ SQL
 }
 
 test_text_becomes_utf8() {
-    new_migration postgres postgres "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0"
+    new_migration postgres postgres "ENCODING 'LATIN1' LOCALE 'C'"
     sql "$SOURCE" "SET client_encoding = 'UTF8'; CREATE TABLE café (crème text); INSERT INTO café VALUES ('brûlée')"
     agent export --mode full-load
     assert_equal '{"crème":"brûlée"}' "$(show --table café)"

@@ -68,8 +68,8 @@ done
 
 # Prints the path of the first manifest of the changes, without its ending.
 first_manifest() {
-    local manifests=("${1:-$STORE}"/*/changes/000/000001.json)
-    echo "${manifests[0]%.json}"
+    local folders=("${1:-$STORE}"/*/changes/000)
+    echo "${folders[0]}/000001"
 }
 
 test_one_copy_of_a_manifest() {
@@ -112,7 +112,7 @@ test_newer_format() {
     new_two_exports
     find "$STORE" \( -name '*.json' -o -name '*.bak' \) -exec sed -i 's/"version":1/"version":9/' {} +
     refuses 1 loader load
-    assert_mentions version 'newer|upgrade'
+    assert_mentions version 'as new as'
     refuses 1 dbferry verify "$STORE"
     assert_mentions version
     assert_no_notes

@@ -64,7 +64,6 @@ test_schema_change_stops_the_agent() {
         [new-table]="CREATE TABLE note_two (id int PRIMARY KEY); INSERT INTO note_two VALUES (1)"
         [new-index]="CREATE INDEX note_body ON note (body)"
         [dropped-column]="ALTER TABLE note DROP body"
-        [rewrite]="ALTER TABLE note ALTER body TYPE text USING upper(body)"
     )
     new_small_migration
     catch_up
@@ -73,9 +72,19 @@ test_schema_change_stops_the_agent() {
     assert_mentions note
     refuses 3 loader cutover target
 }
-for change in new-table new-index dropped-column rewrite; do
+for change in new-table new-index dropped-column; do
     variant test_schema_change_stops_the_agent "$change"
 done
+
+test_rewritten_table_is_copied_again() {
+    new_small_migration
+    catch_up
+    sql "$SOURCE" "ALTER TABLE note ALTER body TYPE text USING upper(body)"
+    agent cutover source --skip-validation
+    loader cutover target
+    clean_up
+    assert_databases_equal
+}
 
 test_application_survives_a_dropped_key_and_a_new_table() {
     new_small_migration

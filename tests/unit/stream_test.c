@@ -153,7 +153,7 @@ static bool export_rows(const Rig *rig, Writer *writer, uint32_t copy, GError **
         written = rows_pen_add(pen, &(Record){RECORD_ROWS, 1, 1, .copy = copy}, block, NULL);
     }
     if (written)
-        rows_pen_end_part(pen, copy);
+        rows_pen_end_part(pen, copy, NULL);
     written &= rows_pen_close(pen, NULL);
     return rows_lane_finish(lane, failure) && (written || fail(failure, ERROR_FAILED, "a pen failed"));
 }

@@ -1,0 +1,177 @@
+/* A large table is copied in ranges. If the copy is cut short, the next one ships only those that it left.
+ *
+ * The state has a plan for such a table: {"copy", "basis", "ranges": [{"where", "newer", "due"}]}. A range
+ * that some earlier copy finished has that snapshot's "newer" condition, or true if there is none. */
+#include "local-agent/agent_internal.h"
+
+#include "base/report.h"
+
+#define LEDGER_FINISHED "finished/"
+
+static char *plan_key(const Table *table)
+{
+    return g_strconcat("plan/", id_text(table->id).text, NULL);
+}
+
+static json_t *plan_of(const Agent *agent, const Table *table)
+{
+    g_autofree char *key = plan_key(table);
+
+    return json_object_get(agent->state, key);
+}
+
+static json_t *take_bookmark(Round *round, const Table *table, GError **error)
+{
+    Snapshot *snapshot = round->snapshot;
+    bool resumable = snapshot->ops->bookmark && table->key->len && !table->why_not_streamed &&
+                     agent_mode(round->agent) != MODE_FULL_LOAD;
+    json_t *bookmark = resumable ? snapshot->ops->bookmark(snapshot, table, error) : json_object();
+
+    if (json_get_string(bookmark, "basis"))
+        json_object_set_new(bookmark, "basis",
+                            json_sprintf("%s %" G_GINT64_FORMAT, json_get_string(bookmark, "basis"),
+                                         json_get_int(table->native, TABLE_GENERATION)));
+    return bookmark;
+}
+
+static json_t *new_plan(uint32_t copy, const json_t *bookmark)
+{
+    json_t *newer = json_object_get(bookmark, "newer");
+
+    return json_pack("{sI sO sO s[]}", "copy", (json_int_t)copy, "basis", json_object_get(bookmark, "basis"),
+                     "newer", newer ? newer : json_true(), "ranges");
+}
+
+static char *finished_key(int64_t copy, size_t due_range)
+{
+    return g_strdup_printf(LEDGER_FINISHED "%" G_GINT64_FORMAT "/%zu", copy, due_range);
+}
+
+/* Where the log leaves values out, the loader cannot make up a row that has moved into a finished range. So
+ * such ranges are searched for newer rows. Returns whether any range is finished. */
+static bool carry_ranges_over(const json_t *before, const json_t *finished, bool omits, json_t *plan)
+{
+    size_t due = 0;
+    size_t index = 0;
+    json_t *range = NULL;
+    bool any = false;
+
+    json_array_foreach (json_object_get(before, "ranges"), index, range) {
+        g_autofree char *key = finished_key(json_get_int(before, "copy"), due);
+        bool was_due = json_get_bool(range, "due");
+        json_t *newer = json_object_get(was_due && json_object_get(finished, key) ? before : range, "newer");
+        due += was_due;
+        any |= newer != NULL;
+        json_array_append_new(json_object_get(plan, "ranges"),
+                              json_pack("{sO sO* sb}", "where", json_object_get(range, "where"), "newer",
+                                        newer, "due", !newer || (omits && json_is_string(newer))));
+    }
+    return any;
+}
+
+bool ranges_carry_over(Round *round, const Table *table, json_t *mark, json_t *notes, GError **error)
+{
+    Agent *agent = round->agent;
+    const json_t *before = plan_of(agent, table);
+    int64_t copy = json_get_int(json_object_get(agent->state, "marks"), id_text(table->id).text);
+    g_autofree char *key = plan_key(table);
+
+    if (!json_is_object(before))
+        return true;
+    json_object_set_new(notes, key, json_null());
+
+    g_autoptr(json_t) complete = ledger_read(agent->ledger, LEDGER_COMPLETE, error);
+    if (!complete || json_get_int(before, "copy") != copy ||
+        table_is_copied(table, json_object_get(agent->state, "marks"), complete))
+        return complete != NULL;
+
+    g_autofree char *prefix = g_strdup_printf(LEDGER_FINISHED "%" G_GINT64_FORMAT "/", copy);
+    g_autoptr(json_t) finished = ledger_read(agent->ledger, prefix, error);
+    g_autoptr(json_t) bookmark = finished ? take_bookmark(round, table, error) : NULL;
+    g_autoptr(json_t) listed = writer_listed_of(agent->writer, (uint32_t)copy);
+    if (!listed || !json_equal(json_object_get(bookmark, "basis"), json_object_get(before, "basis")))
+        return bookmark != NULL;
+
+    g_autoptr(json_t) plan = new_plan((uint32_t)json_get_int(mark, "copy"), bookmark);
+    if (!carry_ranges_over(before, finished, json_get_bool(bookmark, "omits"), plan))
+        return true;
+    json_set_int(listed, "copy", copy);
+    json_object_set_new(listed, "searched", json_boolean(json_object_get(bookmark, "newer")));
+    json_object_set(mark, "resumes", listed);
+    json_object_set(notes, key, plan);
+
+    g_autofree char *label = table_label(table);
+    report_note("the copy of %s goes on where it stopped", label);
+    return true;
+}
+
+static void add_due_ranges(const Agent *agent, const json_t *plan, GPtrArray *ranges)
+{
+    size_t index = 0;
+    json_t *range = NULL;
+
+    json_array_foreach (json_object_get(plan, "ranges"), index, range) {
+        const char *newer = json_get_string(range, "newer");
+        g_autofree char *where = keys_unveil(agent->options->writer.keys, json_get_string(range, "where"));
+        if (json_get_bool(range, "due"))
+            g_ptr_array_add(ranges, newer ? g_strdup_printf("(%s) AND %s", where, newer) : g_strdup(where));
+    }
+    if (!ranges->len)
+        g_ptr_array_add(ranges, g_strdup("false"));
+}
+
+bool ranges_choose(Round *round, const Table *table, uint32_t copy, unsigned wanted, GPtrArray *ranges,
+                   GError **error)
+{
+    Agent *agent = round->agent;
+    const json_t *carried = plan_of(agent, table);
+
+    if (json_get_int(carried, "copy") == copy) {
+        add_due_ranges(agent, carried, ranges);
+        g_hash_table_add(round->planned, GUINT_TO_POINTER(table->id));
+        return true;
+    }
+    if (wanted < 2 || !round->snapshot->ops->split(round->snapshot, table, wanted, ranges, error) ||
+        ranges->len < 2)
+        return !*error;
+
+    g_autoptr(json_t) bookmark = take_bookmark(round, table, error);
+    if (!json_object_get(bookmark, "basis"))
+        return bookmark != NULL;
+
+    g_autofree char *key = plan_key(table);
+    json_t *plan = new_plan(copy, bookmark);
+    /* A range's bounds are values of the table. */
+    FOR_EACH (char, range, ranges) {
+        g_autofree char *veiled = keys_veil(agent->options->writer.keys, range);
+        json_array_append_new(json_object_get(plan, "ranges"),
+                              json_pack("{ss sb}", "where", veiled, "due", true));
+    }
+    g_hash_table_add(round->planned, GUINT_TO_POINTER(table->id));
+    return agent_save(agent, json_pack("{so}", key, plan), error);
+}
+
+char *ranges_note(const Round *round, const Table *table, uint32_t copy, unsigned range)
+{
+    return g_hash_table_contains(round->planned, GUINT_TO_POINTER(table->id)) ? finished_key(copy, range)
+                                                                              : NULL;
+}
+
+bool ranges_forget(Agent *agent, GHashTable *table_ids, GError **error)
+{
+    json_t *notes = json_object();
+
+    FOR_EACH (Table, table, agent->catalog->tables) {
+        g_autofree char *key = plan_key(table);
+        if (g_hash_table_contains(table_ids, GUINT_TO_POINTER(table->id)))
+            json_object_set_new(notes, key, json_null());
+    }
+    return agent_save(agent, notes, error);
+}
+
+int64_t ranges_count_finished(Agent *agent)
+{
+    g_autoptr(json_t) finished = ledger_read(agent->ledger, LEDGER_FINISHED, NULL);
+
+    return (int64_t)json_object_size(finished);
+}
