@@ -39,10 +39,9 @@ static bool add_column(Table *table, const json_t *described, GError **error)
 
     Field *field = table_add_field(table, name, type);
     field->nullable = json_get_bool(column, "nullable");
-    field->scale = (unsigned)json_get_int(column, "scale");
+    field->scale = type == TYPE_DECIMAL64 ? (unsigned)json_get_int(column, "scale") : 0;
     json_object_del(column, "name");
     json_object_del(column, "nullable");
-    json_object_del(column, "scale");
     json_object_update(field->native, column);
     return true;
 }

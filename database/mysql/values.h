@@ -7,7 +7,7 @@
  *   set                      UINT: bit 0 is the first label
  *   float, double            FLOAT32, FLOAT64: the stored bits
  *   decimal                  DECIMAL64 up to 18 digits. Beyond, DECIMAL: text such as -0.50, with exactly
- *                            Field.scale digits behind the point (no point for 0), no padding, and no -0
+ *                            "scale" digits behind the point (no point for 0), no padding, and no -0
  *   date                     DATE: days_from_any_date(), which also takes zero and invalid dates
  *   datetime                 TIMESTAMP: that day * MICROSECONDS_PER_DAY + the time of day
  *   timestamp                INSTANT. The zero timestamp is midnight of days_from_any_date(0, 0, 0).
@@ -27,6 +27,7 @@
  *   "unsigned", "auto_increment", "on_update" (CURRENT_TIMESTAMP), "invisible", "compressed": true
  *   "length"           of strings, in characters; of binary and varbinary, in bytes; of bit, in bits
  *   "precision"        of decimal; of time, datetime and timestamp, the digits of the fraction
+ *   "scale"            of decimal
  *   "charset"          of TEXT, as iconv names it. "mysql_charset" and "collation" are the server's names.
  *   "labels"           of enum and set, in UTF-8
  *   "default"          information_schema's COLUMN_DEFAULT, if it has one other than NULL

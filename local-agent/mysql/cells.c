@@ -44,7 +44,7 @@ static bool fits_catalog(const WireColumn *column, const json_t *facts)
     if (!type_names[column->type] || !strstr(type_names[column->type], name))
         return false;
     if (column->type == WIRE_DECIMAL)
-        return column->precision == json_get_int(facts, "precision");
+        return column->precision == json_get_int(facts, "precision") && column->scale == json_get_int(facts, "scale");
     return !temporal_size(column) || column->scale == json_get_int(facts, "precision");
 }
 

@@ -96,8 +96,7 @@ static bool read_columns(RowDecoder *decoder, Span types, Cursor metadata)
         const Field *field = json_object_get(facts, "field") ? table_field(decoder->table, index) : NULL;
         WireColumn *column = &decoder->columns[i];
 
-        if (!wire_column_read(column, types.data[i], &metadata, field ? field->native : facts) ||
-            (field && field->type == TYPE_DECIMAL64 && field->scale != column->scale))
+        if (!wire_column_read(column, types.data[i], &metadata, field ? field->native : facts))
             return false;
         if (field)
             decoder->fields[index].column = i;
