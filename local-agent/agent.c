@@ -153,7 +153,9 @@ bool agent_close_writer(Agent *agent, bool succeeded, GError **error)
 
     g_autoptr(GError) failure = NULL;
     bool closed = writer_close(agent->writer, &failure);
+    int64_t earlier_bytes = json_get_int(agent->result, "bytes");
     json_object_update_new(agent->result, writer_summary(agent->writer));
+    json_add_int(agent->result, "bytes", earlier_bytes);
     if (!succeeded)
         return false;
     if (closed)

@@ -209,11 +209,25 @@ static bool copy_tables(Round *round, const GPtrArray *tables, bool final, json_
     return !*error;
 }
 
+static void add_companions(Round *round)
+{
+    g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (Table, table, round->catalog->tables)
+        if (g_hash_table_contains(round->stale, GUINT_TO_POINTER(table->id)))
+            g_hash_table_add(groups, GUINT_TO_POINTER(json_get_int(table->native, TABLE_COPY_WITH)));
+    g_hash_table_remove(groups, NULL);
+    FOR_EACH (Table, table, round->catalog->tables)
+        if (g_hash_table_contains(groups, GUINT_TO_POINTER(json_get_int(table->native, TABLE_COPY_WITH))))
+            g_hash_table_add(round->stale, GUINT_TO_POINTER(table->id));
+}
+
 bool round_copy(Round *round, bool final, json_t *digests, GError **error)
 {
     g_autoptr(GPtrArray) tables = g_ptr_array_new();
     g_autoptr(GError) ignored = NULL;
 
+    add_companions(round);
     FOR_EACH (Table, table, round->catalog->tables)
         if (g_hash_table_contains(round->stale, GUINT_TO_POINTER(table->id)))
             g_ptr_array_add(tables, table);

@@ -92,7 +92,7 @@ static bool validate(Agent *agent, GError **error)
 
 bool agent_validate(const AgentOptions *options, json_t *result, GError **error)
 {
-    g_autoptr(Agent) agent = agent_open(options, LEDGER_WRITE, result, error);
+    g_autoptr(Agent) agent = agent_open(options, LEDGER_BORROW, result, error);
 
     return agent && check_streaming(agent, error) && agent_close_writer(agent, validate(agent, error), error);
 }
@@ -334,7 +334,7 @@ bool find_late_writes(Agent *agent, char **late, GError **error)
 
 bool agent_cut_over(const AgentOptions *options, json_t *result, GError **error)
 {
-    g_autoptr(Agent) agent = agent_open(options, LEDGER_WRITE, result, error);
+    g_autoptr(Agent) agent = agent_open(options, LEDGER_BORROW, result, error);
 
     if (!agent || !check_streaming(agent, error))
         return false;

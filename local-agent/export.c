@@ -5,7 +5,12 @@
 #include "base/words.h"
 #include "stream/reader.h"
 
-enum { MAX_FRUITLESS_ROUNDS = 20, FOLLOW_LINK_INTERVAL_MS = 1000, SCHEMA_CHECK_INTERVAL_MS = 10000 };
+enum {
+    MAX_FRUITLESS_ROUNDS = 20,
+    FOLLOW_LINK_INTERVAL_MS = 1000,
+    SCHEMA_CHECK_INTERVAL_MS = 10000,
+    BORROW_POLL_MS = 100
+};
 
 static bool check_no_stream(Agent *agent, GError **error)
 {
@@ -225,10 +230,13 @@ static bool check_schema(Agent *agent, GHashTable *wanted, GError **error)
                        error);
 }
 
+/* Until a signal, or until another command asks for the state. */
 static bool follow(Agent *agent, GHashTable *wanted, GError **error)
 {
     report_note("following the source's changes; stop with Ctrl-C");
     for (gint64 checked_ms = clock_ms(); capture_for_a_while(agent, FOLLOW_LINK_INTERVAL_MS, NULL, error);) {
+        if (ledger_is_borrowed(agent->state_folder))
+            return true;
         if (clock_ms() - checked_ms < SCHEMA_CHECK_INTERVAL_MS)
             continue;
         if (!check_schema(agent, wanted, error) || !copy_outstanding(agent, wanted, error))
@@ -276,19 +284,13 @@ static bool run(Agent *agent, GError **error)
     return describe_log(agent, error) && run_streaming(agent, error);
 }
 
-bool agent_export(const AgentOptions *options, json_t *result, GError **error)
+static bool export_with(Agent *agent, GError **error)
 {
-    g_autoptr(Agent) agent = agent_open(options, LEDGER_CREATE, result, error);
     g_autoptr(GError) ignored = NULL;
-
-    if (!agent)
-        return false;
-    json_object_update_new(result, json_pack("{si si si si si}", "tables_copied", 0, "rows", 0,
-                                             "transactions", 0, "changes", 0, "bytes", 0));
-
     bool exported = agent_close_writer(agent, run(agent, error), error);
-    json_object_del(result, "log");
-    json_object_set_new(result, "ended", json_boolean(agent_stage(agent) == STAGE_CLOSED));
+
+    json_object_del(agent->result, "log");
+    json_object_set_new(agent->result, "ended", json_boolean(agent_stage(agent) == STAGE_CLOSED));
     if (agent_stage(agent) == STAGE_NONE || agent_mode(agent) == MODE_FULL_LOAD)
         return exported;
     /* With nothing written yet, there is no reason to make the source keep its log. */
@@ -297,4 +299,46 @@ bool agent_export(const AgentOptions *options, json_t *result, GError **error)
     g_clear_error(&ignored);
     describe_log(agent, &ignored);
     return exported;
+}
+
+/* NULL without an error if there is nothing more to follow. */
+static Agent *step_aside(Agent *agent, const AgentOptions *options, GError **error)
+{
+    g_autofree char *folder = g_strdup(agent->state_folder);
+    json_t *result = agent->result;
+
+    report_note("another dbferry command takes over for a while");
+    agent_free(agent);
+    while (ledger_is_borrowed(folder))
+        if (!cancel_sleep(NULL, BORROW_POLL_MS, NULL))
+            return NULL;
+
+    g_autoptr(Agent) again = agent_open(options, LEDGER_WRITE, result, error);
+    if (!again || !agent_check_started(again, error))
+        return NULL;
+    if (agent_stage(again) < STAGE_ENDED)
+        return g_steal_pointer(&again);
+    report_note("the source has been cut over");
+    return NULL;
+}
+
+bool agent_export(const AgentOptions *options, json_t *result, GError **error)
+{
+    LedgerAccess access = !options->recopy->len ? LEDGER_CREATE
+                          : options->follow     ? LEDGER_WRITE
+                                                : LEDGER_BORROW;
+    g_autoptr(GPtrArray) no_tables = g_ptr_array_new();
+    AgentOptions later = *options;
+    g_autoptr(Agent) agent = agent_open(options, access, result, error);
+
+    if (!agent || (access != LEDGER_CREATE && !agent_check_started(agent, error)))
+        return false;
+    json_object_update_new(result, json_pack("{si si si si si}", "tables_copied", 0, "rows", 0,
+                                             "transactions", 0, "changes", 0, "bytes", 0));
+    later.recopy = no_tables;
+    later.reopen = false;
+    while (agent && export_with(agent, error) && options->follow && agent_mode(agent) != MODE_FULL_LOAD &&
+           !cancel_requested(NULL))
+        agent = step_aside(agent, &later, error);
+    return !*error;
 }

@@ -22,6 +22,8 @@ typedef struct {
 /* A member of a table's native JSON: a count of the times that its rows changed without the log showing it.
  * The table is then copied again. */
 #define TABLE_GENERATION "generation"
+/* Another: a number that tables share if the changes of one act on the others. They are copied together. */
+#define TABLE_COPY_WITH "copy_with"
 
 #define HINT_SCHEMA_CHANGED                                                                                  \
     "dbferry does not follow schema changes. If this one can be undone, undo it and rerun. Otherwise run "   \

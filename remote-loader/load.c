@@ -82,6 +82,7 @@ static bool follow(Loader *loader, GError **error)
     g_autofree char *announced = NULL;
 
     for (;;) {
+        int64_t rows_before = json_get_int(loader->result, "rows");
         bool caught_up = advance(loader, error);
         if (caught_up && json_object_get(loader->main, "end"))
             return true;
@@ -89,7 +90,8 @@ static bool follow(Loader *loader, GError **error)
             return false;
 
         g_autofree char *cause = caught_up ? g_strdup("further changes") : error_cause(*error);
-        if (g_strcmp0(cause, announced) != 0)
+        /* Whoever swaps the devices must hear that this one is done. */
+        if (g_strcmp0(cause, announced) != 0 || json_get_int(loader->result, "rows") != rows_before)
             report_note("waiting%s %s", caught_up ? " for" : ":", cause);
         g_free(announced);
         announced = g_steal_pointer(&cause);

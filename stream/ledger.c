@@ -8,12 +8,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { LEDGER_VERSION = 1, BUSY_TIMEOUT_MS = 10000, LOCK_WAIT_MS = 1000 };
+enum { LEDGER_VERSION = 1, BUSY_TIMEOUT_MS = 10000, LOCK_WAIT_MS = 1000, BORROW_WAIT_MS = 30000 };
+
+#define BORROW_FILE "borrowed"
 
 struct Ledger {
     char *folder;
     char *path;
     int folder_fd; /* its flock admits one agent */
+    int borrow_fd; /* its flock asks that one to step aside */
     sqlite3 *db;
     GMutex lock;
 };
@@ -33,17 +36,38 @@ static bool run(Ledger *ledger, const char *sql, GError **error)
     return sqlite3_exec(ledger->db, sql, NULL, NULL, NULL) == SQLITE_OK || fail_sqlite(ledger, error);
 }
 
-static bool lock_folder(Ledger *ledger, GError **error)
+static int open_borrow_file(const char *folder, int flags)
 {
-    gint64 deadline_ms = clock_ms() + LOCK_WAIT_MS; /* an agent that was just killed may still hold it */
+    g_autofree char *path = g_build_filename(folder, BORROW_FILE, NULL);
 
+    return open(path, O_RDONLY | O_CLOEXEC | flags, 0600);
+}
+
+bool ledger_is_borrowed(const char *folder)
+{
+    int fd = open_borrow_file(folder, 0);
+    bool borrowed = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0;
+
+    if (fd >= 0)
+        close(fd);
+    return borrowed;
+}
+
+static bool lock_folder(Ledger *ledger, bool borrowing, GError **error)
+{
+    /* An agent that was just killed may still hold it. */
+    gint64 deadline_ms = clock_ms() + (borrowing ? BORROW_WAIT_MS : LOCK_WAIT_MS);
+
+    if (borrowing && (ledger->borrow_fd = open_borrow_file(ledger->folder, O_CREAT)) >= 0)
+        flock(ledger->borrow_fd, LOCK_SH);
     ledger->folder_fd = open(ledger->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     while (ledger->folder_fd < 0 || flock(ledger->folder_fd, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK)
             return fail(error, ERROR_FAILED, "could not lock \"%s\": %s", ledger->folder, g_strerror(errno));
         if (clock_ms() > deadline_ms) {
             error_set(error, ERROR_FAILED, "another agent is already running on \"%s\"", ledger->folder);
-            return fail_hint(error, "Stop it with Ctrl-C or SIGTERM, then rerun this command.");
+            return fail_hint(error,
+                             "Let it finish, or stop it with Ctrl-C or SIGTERM, then rerun this command.");
         }
         if (!cancel_sleep(NULL, 20, error))
             return false;
@@ -70,7 +94,7 @@ Ledger *ledger_open(const char *folder, LedgerAccess access, GError **error)
 
     ledger->folder = g_strdup(folder);
     ledger->path = g_build_filename(folder, "state.sqlite", NULL);
-    ledger->folder_fd = -1;
+    ledger->folder_fd = ledger->borrow_fd = -1;
     g_mutex_init(&ledger->lock);
     if (access != LEDGER_CREATE && !g_file_test(ledger->path, G_FILE_TEST_EXISTS)) {
         error_set(error, ERROR_NOT_FOUND, "there is no migration's state in \"%s\"", folder);
@@ -82,7 +106,7 @@ Ledger *ledger_open(const char *folder, LedgerAccess access, GError **error)
         error_add_hint(error, "Name a writable folder with --state.");
         return NULL;
     }
-    if (access != LEDGER_READ && !lock_folder(ledger, error))
+    if (access != LEDGER_READ && !lock_folder(ledger, access == LEDGER_BORROW, error))
         return NULL;
     if (sqlite3_open(ledger->path, &ledger->db) != SQLITE_OK) {
         fail_sqlite(ledger, error);
@@ -107,6 +131,8 @@ void ledger_free(Ledger *ledger)
     sqlite3_close(ledger->db);
     if (ledger->folder_fd >= 0)
         close(ledger->folder_fd);
+    if (ledger->borrow_fd >= 0)
+        close(ledger->borrow_fd);
     g_mutex_clear(&ledger->lock);
     g_free(ledger->folder);
     g_free(ledger->path);
@@ -170,6 +196,7 @@ bool ledger_destroy(Ledger *ledger, GError **error)
     run(ledger, "PRAGMA journal_mode = DELETE", NULL);
     if (unlink(ledger->path) != 0)
         return fail(error, ERROR_FAILED, "could not remove \"%s\": %s", ledger->path, g_strerror(errno));
+    unlinkat(ledger->folder_fd, BORROW_FILE, 0);
     rmdir(ledger->folder);
     return true;
 }

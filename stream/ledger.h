@@ -9,6 +9,7 @@ typedef struct Ledger Ledger;
 typedef enum {
     LEDGER_READ,   /* beside a running agent */
     LEDGER_WRITE,  /* alone */
+    LEDGER_BORROW, /* alone, asking an agent that follows to step aside meanwhile */
     LEDGER_CREATE, /* alone, making the folder if need be */
 } LedgerAccess;
 
@@ -16,6 +17,9 @@ typedef enum {
 Ledger *ledger_open(const char *folder, LedgerAccess access, GError **error);
 void ledger_free(Ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)
+
+/* Whether another agent has asked to borrow the ledger in this folder, or has it now. */
+bool ledger_is_borrowed(const char *folder);
 
 /* An object of the keys that start with `prefix`. */
 json_t *ledger_read(Ledger *ledger, const char *prefix, GError **error);

@@ -96,3 +96,64 @@ test_cleanup_leaves_the_source_as_found() {
 }
 variant test_cleanup_leaves_the_source_as_found finished
 variant test_cleanup_leaves_the_source_as_found abandoned
+
+# hold_open STATEMENT: a session runs it in a transaction that it never ends.
+hold_open() {
+    (echo "SET application_name = 'till'; BEGIN; $1;" && sleep 60) | sql "$SOURCE" &>/dev/null &
+    wait_for_sql "$SOURCE" 1 "SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND application_name = 'till' AND backend_xid IS NOT NULL"
+}
+
+test_fence() {
+    SERVERS=private new_small_migration
+    catch_up
+    hold_open "INSERT INTO note VALUES (4, 'never committed')"
+    refuses 1 agent cutover source
+    assert_mentions 'pid [0-9]+.*till' --fence
+    agent cutover source --fence
+    ! add_notes 5 || fail "the fenced source took a write"
+    loader cutover target
+    exits 0 agent cleanup source --json
+    loader cleanup target
+    sql "$SOURCE" "$(jq -r .lift_fence stdout)"
+    assert_databases_equal
+    add_notes 5
+}
+
+# It would hold up the snapshots of every other test on its server.
+test_prepared_transaction_is_named() {
+    SERVERS=private new_small_migration
+    catch_up
+    sql "$SOURCE" "BEGIN; INSERT INTO note VALUES (4, ''); PREPARE TRANSACTION 'undecided'"
+    refuses 1 agent cutover source --fence
+    assert_mentions undecided
+    sql "$SOURCE" "COMMIT PREPARED 'undecided'"
+    cut_over
+    assert_notes 1 2 3 4
+}
+
+test_late_writes_that_the_log_lacks() {
+    new_small_migration
+    sql "$SOURCE" "CREATE UNLOGGED TABLE scratch (id int); CREATE SEQUENCE ticket"
+    agent export
+    cut_over
+    sql "$SOURCE" "INSERT INTO scratch VALUES (nextval('ticket'))"
+    refuses 5 agent cleanup source
+    assert_mentions scratch sequences
+}
+
+test_finished_target_is_ready_for_use() {
+    local constraint="SELECT convalidated FROM pg_constraint WHERE contype = 'f'"
+    new_small_migration
+    sql "$SOURCE" "CREATE TABLE tag (id serial PRIMARY KEY, note int REFERENCES note); INSERT INTO tag (note) VALUES (1)"
+    catch_up
+    agent cutover source "${@:2}"
+    loader cutover target "${@:2}"
+    assert_sql "$TARGET" 2 "SELECT count(DISTINCT tablename) FROM pg_stats WHERE schemaname = 'public'"
+    assert_sql "$TARGET" "$1" "$constraint"
+    assert_sql "$TARGET" 2 "INSERT INTO tag (note) VALUES (2) RETURNING id"
+    loader cleanup target
+    assert_sql "$TARGET" t "$constraint"
+}
+variant test_finished_target_is_ready_for_use t
+variant test_finished_target_is_ready_for_use f --skip-validation

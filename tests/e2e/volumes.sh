@@ -24,7 +24,8 @@ count_is_at_least() {
 
 test_the_whole_story() {
     local changes exporting loading
-    new_three_volume_source
+    new_noise_tables noise
+    add_noise noise 400
     open_bank
     new_bucket
     start_proxy
@@ -173,7 +174,7 @@ test_both_sides_wait_for_the_next_device() {
     wait_until said loader.log 'waiting.*volume'
     swap_device two three
     wait_for_sql "$TARGET" 10 "SELECT count(*) FROM noise"
-    stop_follower "$loading"
+    await "$loading" 0
     loader cutover target
     clean_up
     assert_databases_equal

@@ -38,6 +38,7 @@ postgres_start() {
 			wal_level = logical
 			max_replication_slots = 20
 			max_wal_senders = 20
+			max_prepared_transactions = 2
 			timezone = 'UTC'
 		END
         [[ ${DURABLE:-} == true ]] || cat >>"$data/postgresql.conf" <<-END
