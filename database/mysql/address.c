@@ -2,6 +2,9 @@
 
 #include <glob.h>
 #include <string.h>
+#include <unistd.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { DEFAULT_PORT = 3306, MAX_INCLUDE_DEPTH = 10 };
 
@@ -67,29 +70,57 @@ static void read_setting(GHashTable *options, char *line)
         set_option(options, name, value);
 }
 
+static bool fail_unreadable(const char *path, const char *cause, GError **error)
+{
+    error_set(error, ERROR_USAGE, "could not read the option file \"%s\": %s", path, cause);
+    return fail_hint(error, "Correct that, or name another file with defaults-file in the URL.");
+}
+
+static bool read_option_file(GHashTable *options, const char *path, unsigned depth, GError **error);
+
+/* A server's own files are often closed to others, and its clients do without them. */
+static bool read_if_open(GHashTable *options, const char *path, unsigned depth, GError **error)
+{
+    return access(path, R_OK) != 0 || read_option_file(options, path, depth, error);
+}
+
+static bool read_option_folder(GHashTable *options, const char *folder, unsigned depth, GError **error)
+{
+    g_autofree char *pattern = g_build_filename(folder, "*.cnf", NULL);
+    glob_t found = {0};
+    bool read = true;
+
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; read && i < found.gl_pathc; i++)
+        read = read_if_open(options, found.gl_pathv[i], depth, error);
+    globfree(&found);
+    return read;
+}
+
 /* The library has a reader of its own, but that passes over ssl-mode without a word. */
-static bool read_option_file(GHashTable *options, const char *path, unsigned depth)
+static bool read_option_file(GHashTable *options, const char *path, unsigned depth, GError **error)
 {
     static const char *const groups[] = {"[client]", "[client-server]", "[client-mariadb]", "[dbferry]"};
     g_autofree char *text = NULL;
+    gsize size = 0;
     bool ours = false;
+    bool read = true;
 
-    if (depth > MAX_INCLUDE_DEPTH || !g_file_get_contents(path, &text, NULL, NULL))
-        return false;
+    if (depth > MAX_INCLUDE_DEPTH)
+        return fail_unreadable(path, "it includes itself", error);
+    if (!g_file_get_contents(path, &text, &size, NULL))
+        return fail_unreadable(path, "it is missing, or closed to this user", error);
+    if (strlen(text) < size)
+        return fail_unreadable(path, "it is not UTF-8, and may have been saved as UTF-16", error);
 
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **each = lines; *each; each++) {
+    g_auto(GStrv) lines =
+        g_strsplit(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0), "\n", -1);
+    for (char **each = lines; read && *each; each++) {
         char *line = g_strstrip(*each);
         if (g_str_has_prefix(line, "!includedir")) {
-            g_autofree char *pattern =
-                g_build_filename(g_strchug(line + strlen("!includedir")), "*.cnf", NULL);
-            glob_t found = {0};
-            glob(pattern, 0, NULL, &found);
-            for (size_t i = 0; i < found.gl_pathc; i++)
-                read_option_file(options, found.gl_pathv[i], depth + 1);
-            globfree(&found);
+            read = read_option_folder(options, g_strchug(line + strlen("!includedir")), depth + 1, error);
         } else if (g_str_has_prefix(line, "!include")) {
-            read_option_file(options, g_strchug(line + strlen("!include")), depth + 1);
+            read = read_option_file(options, g_strchug(line + strlen("!include")), depth + 1, error);
         } else if (*line == '[') {
             ours = false;
             for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
@@ -98,28 +129,23 @@ static bool read_option_file(GHashTable *options, const char *path, unsigned dep
             read_setting(options, line);
         }
     }
-    return true;
+    return read;
 }
 
 static bool read_option_files(GHashTable *options, const char *only, GError **error)
 {
     const char *folders[] = {"/etc", "/etc/mysql", g_getenv("MYSQL_HOME")};
 
-    if (only) {
-        if (read_option_file(options, only, 0))
-            return true;
-        error_set(error, ERROR_USAGE, "could not read the option file \"%s\"", only);
-        return fail_hint(error, "Check defaults-file in the URL.");
-    }
+    if (only)
+        return read_option_file(options, only, 0, error);
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         g_autofree char *path = folders[i] ? g_build_filename(folders[i], "my.cnf", NULL) : NULL;
-        if (path)
-            read_option_file(options, path, 0);
+        if (path && !read_if_open(options, path, 0, error))
+            return false;
     }
 
     g_autofree char *own = g_build_filename(g_get_home_dir(), ".my.cnf", NULL);
-    read_option_file(options, own, 0);
-    return true;
+    return read_if_open(options, own, 0, error);
 }
 
 static bool choose_tls(MysqlAddress *address, GError **error)

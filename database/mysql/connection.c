@@ -67,8 +67,8 @@ static bool greeting_lacks_tls(int socket)
     if (cursor_u8(&in) != GREETING_PROTOCOL)
         return false;
     cursor_string(&in);
-    cursor_take(&in, 4 + 8 + 1); /* the session's id, a scramble and a filler */
-    return !(GUINT16_SWAP_LE_BE(cursor_be16(&in)) & CLIENT_SSL);
+    cursor_take(&in, 4 + 8 + 1 + 1); /* the session's id, a scramble, a filler, the low capabilities */
+    return !(cursor_u8(&in) << 8 & CLIENT_SSL);
 }
 
 static int await_greeting(int socket, int timeout_ms)
