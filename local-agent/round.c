@@ -21,6 +21,8 @@ static void *watch(void *data)
         error_set(&round->given_up, ERROR_SNAPSHOT_LOST, "the copy was blocking %s, and gave way", who);
     if (round->given_up)
         cancel_request(&round->cancel);
+    if (who && source->ops->give_way)
+        source->ops->give_way(source);
     return NULL;
 }
 

@@ -75,6 +75,9 @@ typedef struct {
     /* Sets *who if a session of another program has waited `waited_ms` for one of ours. Called from
      * a thread of its own, so it uses a connection of its own. */
     bool (*find_blocked)(Source *source, unsigned waited_ms, char **who, GError **error);
+    /* Optional. From that same thread, once the snapshot is cancelled: ends its sessions at once, since their
+     * readers may be stuck behind a slow or full store. */
+    void (*give_way)(Source *source);
 
     /* A position after every transaction that has committed, and which the log is sure to reach. */
     char *(*now)(Source *source, GError **error);

@@ -13,6 +13,7 @@ typedef enum {
     WIRE_UNFIT,
     WIRE_SIGNED,
     WIRE_UNSIGNED, /* also the bits of a float */
+    WIRE_REAL_WITH_ONE_ZERO,
     WIRE_DECIMAL64,
     WIRE_DECIMAL,
     WIRE_DATE,
@@ -158,6 +159,11 @@ static inline void decode_cell(const Decoder *decoder, Cursor *in, Column *colum
     case WIRE_UNSIGNED:
         column_add_number(column, (int64_t)take_little_endian(in, decoder->size));
         break;
+    case WIRE_REAL_WITH_ONE_ZERO: {
+        uint64_t bits = take_little_endian(in, decoder->size);
+        column_add_number(column, bits << unused_bits << 1 ? (int64_t)bits : 0);
+        break;
+    }
     case WIRE_DECIMAL64:
         column_add_number(column, decode_decimal64(take_counted(in), decoder->scale, &in->failed));
         break;
@@ -229,6 +235,7 @@ static Decoder choose_decoder(const MysqlConnection *connection, const Field *fi
     enum enum_field_types type = sent->type;
     bool decimal = type == MYSQL_TYPE_NEWDECIMAL;
     bool string = !decimal && ((int)type >= MYSQL_VECTOR_TYPE || type == MYSQL_TYPE_VARCHAR);
+    Wire real = connection->mariadb ? WIRE_REAL_WITH_ONE_ZERO : WIRE_UNSIGNED;
     Wire wire = WIRE_UNFIT;
 
     switch (field->type) {
@@ -239,9 +246,9 @@ static Decoder choose_decoder(const MysqlConnection *connection, const Field *fi
                                                        : WIRE_SIGNED,
                          integer_size(type), 0};
     case TYPE_FLOAT32:
-        return (Decoder){type == MYSQL_TYPE_FLOAT ? WIRE_UNSIGNED : WIRE_UNFIT, sizeof(float), 0};
+        return (Decoder){type == MYSQL_TYPE_FLOAT ? real : WIRE_UNFIT, sizeof(float), 0};
     case TYPE_FLOAT64:
-        return (Decoder){type == MYSQL_TYPE_DOUBLE ? WIRE_UNSIGNED : WIRE_UNFIT, sizeof(double), 0};
+        return (Decoder){type == MYSQL_TYPE_DOUBLE ? real : WIRE_UNFIT, sizeof(double), 0};
     case TYPE_DECIMAL64:
     case TYPE_DECIMAL:
         wire = !decimal ? WIRE_UNFIT : field->type == TYPE_DECIMAL ? WIRE_DECIMAL : WIRE_DECIMAL64;

@@ -1,6 +1,7 @@
 #include "database/mysql/snapshot.h"
 
 #include "database/mysql/catalog.h"
+#include "database/mysql/describe.h"
 #include "database/mysql/outline.h"
 #include "database/mysql/rows.h"
 #include "database/mysql/split.h"
@@ -91,6 +92,30 @@ static json_t *outline(Snapshot *snapshot, bool finished, GError **error)
     return g_steal_pointer(&entries);
 }
 
+static bool is_in_a_cascade(const Table *table)
+{
+    const json_t *keys = json_object_get(table->native, "foreign_keys");
+
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        if (!json_string_is(json_array_get(keys, i), "on_delete", "RESTRICT") ||
+            !json_string_is(json_array_get(keys, i), "on_update", "RESTRICT"))
+            return true;
+    return json_object_get(table->native, "cascades");
+}
+
+/* Ranges of a key hold under any snapshot, if the log shows each row that moves between them, and whole. */
+static json_t *bookmark(Snapshot *snapshot, const Table *table, GError **error)
+{
+    if (is_in_a_cascade(table))
+        return json_object();
+
+    g_autofree char *image =
+        mysql_select_text(mysql_snapshot_connection(snapshot), error, "SELECT @@global.binlog_row_image");
+    if (!image)
+        return NULL;
+    return strcmp(image, "FULL") == 0 ? json_pack("{ss}", "basis", "key") : json_object();
+}
+
 static void free_snapshot(Snapshot *base)
 {
     MysqlSnapshot *snapshot = (MysqlSnapshot *)base;
@@ -104,8 +129,12 @@ static void free_snapshot(Snapshot *base)
 
 Snapshot *mysql_snapshot_new(GPtrArray *connections, const Catalog *origin)
 {
-    static const SnapshotOps ops = {
-        .split = split, .scan = scan, .release = release, .outline = outline, .free = free_snapshot};
+    static const SnapshotOps ops = {.split = split,
+                                    .scan = scan,
+                                    .release = release,
+                                    .outline = outline,
+                                    .free = free_snapshot,
+                                    .bookmark = bookmark};
     MysqlSnapshot *snapshot = g_new0(MysqlSnapshot, 1);
 
     *snapshot = (MysqlSnapshot){{.ops = &ops}, connections, g_async_queue_new(), .origin = origin};

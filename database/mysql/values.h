@@ -5,17 +5,14 @@
  *   bit                      UINT
  *   enum                     UINT: the label's place from 1, or 0 for the invalid value
  *   set                      UINT: bit 0 is the first label
- *   float, double            FLOAT32, FLOAT64: the stored bits
- *   decimal                  DECIMAL64 up to 18 digits. Beyond, DECIMAL: text such as -0.50, with exactly
- *                            "scale" digits behind the point (no point for 0), no padding, and no -0
- *   date                     DATE: days_from_any_date(), which also takes zero and invalid dates
- *   datetime                 TIMESTAMP: that day * MICROSECONDS_PER_DAY + the time of day
- *   timestamp                INSTANT. The zero timestamp is midnight of days_from_any_date(0, 0, 0).
- *   time                     TIME, signed
- *   char, varchar, *text     TEXT in the column's character set; char without its trailing spaces.
- *                            MariaDB's json is longtext.
- *   binary, varbinary, *blob BYTES; binary with its trailing zeros. So is vector.
- *   json                     JSON: see json.h
+ *   float, double            FLOAT32, FLOAT64: the stored bits. MariaDB can store -0 but reads it as 0, so
+ * there it is 0. decimal                  DECIMAL64 up to 18 digits. Beyond, DECIMAL: text such as -0.50,
+ * with exactly "scale" digits behind the point (no point for 0), no padding, and no -0 date DATE:
+ * days_from_any_date(), which also takes zero and invalid dates datetime                 TIMESTAMP: that day
+ * * MICROSECONDS_PER_DAY + the time of day timestamp                INSTANT. The zero timestamp is midnight
+ * of days_from_any_date(0, 0, 0). time                     TIME, signed char, varchar, *text     TEXT in the
+ * column's character set; char without its trailing spaces. MariaDB's json is longtext. binary, varbinary,
+ * *blob BYTES; binary with its trailing zeros. So is vector. json                     JSON: see json.h
  *   geometry types           GEOMETRY as stored: a little-endian SRID of 4 bytes, then WKB
  *   uuid                     UUID: 16 bytes in the order of its text
  *   inet4, inet6             INET: the byte 32 or 128, then the address

@@ -44,7 +44,8 @@ static bool fits_catalog(const WireColumn *column, const json_t *facts)
     if (!type_names[column->type] || !strstr(type_names[column->type], name))
         return false;
     if (column->type == WIRE_DECIMAL)
-        return column->precision == json_get_int(facts, "precision") && column->scale == json_get_int(facts, "scale");
+        return column->precision == json_get_int(facts, "precision") &&
+               column->scale == json_get_int(facts, "scale");
     return !temporal_size(column) || column->scale == json_get_int(facts, "precision");
 }
 
@@ -181,6 +182,12 @@ static bool read_number(ValueType type, const WireColumn *column, Span value, in
     case WIRE_YEAR:
         *number = value.data[0] ? 1900 + value.data[0] : 0;
         return true;
+    case WIRE_FLOAT:
+    case WIRE_DOUBLE:
+        *number = (int64_t)cursor_little(&cursor, value.size);
+        if (column->one_zero && value_to_real(type, *number) == 0)
+            *number = 0;
+        return true;
     case WIRE_BIT:
         *number = (int64_t)cursor_big(&cursor, value.size);
         return true;
@@ -192,7 +199,7 @@ static bool read_number(ValueType type, const WireColumn *column, Span value, in
     case WIRE_OLD_DATETIME:
     case WIRE_OLD_TIMESTAMP:
         return temporal_read(column, value, number);
-    default: /* the integers, enums, sets, and the bits of floats */
+    default: /* the integers, enums and sets */
         *number = type == TYPE_INT ? cursor_little_signed(&cursor, value.size)
                                    : (int64_t)cursor_little(&cursor, value.size);
         return true;

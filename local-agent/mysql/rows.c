@@ -98,6 +98,7 @@ static bool read_columns(RowDecoder *decoder, Span types, Cursor metadata)
 
         if (!wire_column_read(column, types.data[i], &metadata, field ? field->native : facts))
             return false;
+        column->one_zero = json_get_bool(decoder->catalog->native, "mariadb");
         if (field)
             decoder->fields[index].column = i;
     }

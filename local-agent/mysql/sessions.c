@@ -91,6 +91,28 @@ bool mysql_find_blocked(Source *base, unsigned waited_ms, char **who, GError **e
     return waiting != NULL;
 }
 
+void mysql_note_snapshot_session(MysqlSource *source, const MysqlConnection *session)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&source->lock);
+
+    if (session)
+        g_array_append_vals(source->snapshot_ids, &session->id, 1);
+    else
+        g_array_set_size(source->snapshot_ids, 0);
+}
+
+void mysql_give_way(Source *base)
+{
+    MysqlSource *source = (MysqlSource *)base;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&source->lock);
+
+    /* If this fails, they still end with the snapshot. */
+    for (guint i = 0; i < source->snapshot_ids->len; i++) {
+        g_autoptr(GError) ignored = NULL;
+        mysql_run(source->watcher, &ignored, "KILL %u", g_array_index(source->snapshot_ids, uint64_t, i));
+    }
+}
+
 /* The server refreshes its list of transactions only when nobody has looked for a tenth of a second. */
 static MYSQL_RES *select_writers(MysqlSource *source, GError **error)
 {

@@ -191,6 +191,47 @@ static bool begin_together(Attempt *attempt, SnapshotKind kind, GError **error)
     }
 }
 
+/* Later servers refuse to read a table that is newer than the snapshot, but MySQL 5.7 shows it as empty.
+ * There TRUNCATE gives the table a new id. InnoDB has its own spelling for all but letters and digits. */
+static char *read_storage_stamp(MysqlConnection *connection, GError **error)
+{
+    g_autofree char *pattern = g_strdup(connection->database ? connection->database : "%");
+
+    if (connection->version >= 80000)
+        return g_strdup("");
+    return mysql_select_text(connection, error,
+                             "SELECT SUM(table_id) FROM information_schema.innodb_sys_tables"
+                             " WHERE name LIKE '%s/%%' AND name NOT LIKE '%%#sql%%'",
+                             g_strcanon(pattern, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", '%'));
+}
+
+bool mysql_check_not_truncated(MysqlSource *source, GError **error)
+{
+    g_autofree char *stamp = read_storage_stamp(source->main, error);
+
+    return stamp &&
+           (strcmp(stamp, source->storage_stamp) == 0 ||
+            fail(error, ERROR_SNAPSHOT_LOST, "a table was emptied while the snapshot was being taken"));
+}
+
+static bool begin_anew(Attempt *attempt, SnapshotKind kind, unsigned readers, GError **error)
+{
+    MysqlSource *source = attempt->source;
+
+    mysql_note_snapshot_session(source, NULL);
+    g_free(source->storage_stamp);
+    source->storage_stamp = read_storage_stamp(source->main, error);
+    if (!source->storage_stamp ||
+        !mysql_source_connect_many(source, attempt->readers, readers, attempt->cancel, error) ||
+        !begin_together(attempt, kind, error))
+        return false;
+    FOR_EACH (MysqlConnection, reader, attempt->readers)
+        mysql_note_snapshot_session(source, reader);
+    if (attempt->keeper)
+        mysql_note_snapshot_session(source, attempt->keeper);
+    return true;
+}
+
 Snapshot *mysql_take_snapshot(Source *base, SnapshotKind kind, unsigned readers, const Cancel *cancel,
                               GError **error)
 {
@@ -200,8 +241,7 @@ Snapshot *mysql_take_snapshot(Source *base, SnapshotKind kind, unsigned readers,
                                .readers = mysql_connections_new()};
     g_auto(LogPosition) position = {0};
 
-    if (!mysql_source_connect_many(source, attempt.readers, start ? 1 : readers, cancel, error) ||
-        !begin_together(&attempt, kind, error) ||
+    if (!begin_anew(&attempt, kind, start ? 1 : readers, error) ||
         (start && !log_read_start(source, start, &position, error)) ||
         (attempt.needs_point && !log_identify(source, &attempt.point, error)))
         return NULL;

@@ -21,7 +21,9 @@ static Catalog *read_catalog(Source *base, Snapshot *snapshot, const Catalog *kn
     g_autoptr(Catalog) catalog =
         mysql_read_catalog(mysql_snapshot_connection(snapshot), known, snapshot->position, error);
 
-    if (!catalog || known)
+    if (!catalog || !mysql_check_not_truncated((MysqlSource *)base, error))
+        return NULL;
+    if (known)
         return g_steal_pointer(&catalog);
 
     /* The schema is no part of a snapshot, and stands still only once the catalog has touched each table. */
@@ -75,6 +77,8 @@ static void free_source(Source *base)
     mysql_disconnect(source->watcher);
     mysql_address_free(source->address);
     g_hash_table_unref(source->own_ids);
+    g_array_unref(source->snapshot_ids);
+    g_free(source->storage_stamp);
     g_mutex_clear(&source->lock);
     g_free(source->stamp);
     g_free(source);
@@ -89,6 +93,7 @@ Source *mysql_source_open(const SourceOptions *options, GError **error)
         .read_catalog = read_catalog,
         .schema_stamp = schema_stamp,
         .find_blocked = mysql_find_blocked,
+        .give_way = mysql_give_way,
         .now = now,
         .capture = mysql_capture,
         .read_counters = read_counters,
@@ -102,6 +107,7 @@ Source *mysql_source_open(const SourceOptions *options, GError **error)
     source->base.ops = &ops;
     source->options = options;
     source->own_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    source->snapshot_ids = g_array_new(false, false, sizeof(uint64_t));
     g_mutex_init(&source->lock);
     source->address = mysql_address_parse(options->url, error);
     if (source->address && !(source->main = mysql_source_connect(source, NULL, error)))

@@ -10,10 +10,12 @@ typedef struct {
     const SourceOptions *options;
     MysqlAddress *address;
     MysqlConnection *main;
-    char *stamp; /* the last that was read */
+    char *stamp;         /* the last that was read */
+    char *storage_stamp; /* from before the newest snapshot */
 
     GMutex lock;
-    GHashTable *own_ids; /* under the lock: the sessions that we have opened, as text */
+    GHashTable *own_ids;  /* under the lock: the sessions that we have opened, as text */
+    GArray *snapshot_ids; /* under the lock: those of the newest snapshot, as uint64_t */
 
     /* The watcher thread's. */
     MysqlConnection *watcher;
@@ -32,6 +34,9 @@ bool mysql_source_connect_many(MysqlSource *source, GPtrArray *connections, unsi
                                const Cancel *cancel, GError **error);
 GPtrArray *mysql_connections_new(void);
 bool mysql_find_blocked(Source *base, unsigned waited_ms, char **who, GError **error);
+/* Makes it one of those that mysql_give_way() ends. NULL forgets them all. */
+void mysql_note_snapshot_session(MysqlSource *source, const MysqlConnection *session);
+void mysql_give_way(Source *base);
 /* Those with uncommitted writes, in whichever database. */
 bool mysql_describe_writers(MysqlSource *source, GPtrArray *writing, GError **error);
 bool mysql_list_sessions(Source *base, GPtrArray *writing, GPtrArray *connected, GError **error);
@@ -47,6 +52,8 @@ bool mysql_check_logging(MysqlSource *source, GError **error);
 
 Snapshot *mysql_take_snapshot(Source *base, SnapshotKind kind, unsigned readers, const Cancel *cancel,
                               GError **error);
+/* Once the snapshot has touched its tables: fails if it may show one of them as empty that was not. */
+bool mysql_check_not_truncated(MysqlSource *source, GError **error);
 
 /* capture.c */
 
