@@ -88,7 +88,8 @@ static bool read_field(const json_t *json, Table *table)
 
     field->scale = (unsigned)json_get_int(json, "scale");
     field->nullable = json_get_bool(json, "nullable");
-    return name && field->type && field->scale <= DECIMAL64_MAX_DIGITS && read_native(json, field->native);
+    return name && field->type && (field->type != TYPE_DECIMAL64 || field->scale <= DECIMAL64_MAX_DIGITS) &&
+           read_native(json, field->native);
 }
 
 static bool read_table(const json_t *json, Catalog *catalog)

@@ -6,17 +6,19 @@
  * A table's id is a hash of its names, or the one it has in `known`. Its key is the primary key, or else the
  * first unique key without NULLs. For its fields see values.h. Table.native:
  *
- *   "engine"         such as "InnoDB". "transactional" is true for that one.
- *   "columns"        every column that the server shows, in stored order, invisible and generated ones too:
- *                    {"name", "field": index} or, for one that does not travel, {"name", "generated":
- * "virtual" or "stored"} and the members of Field.native "hidden_columns" how many more the server keeps
- * behind those, for long unique keys and key expressions "versioned"      true for MariaDB's system
- * versioning. Such a table is copied with its history and is not streamed. Its period's columns are fields,
- * whether or not the server shows them. "foreign_keys"   [{"name", "columns": [names], "parent_schema",
- * "parent_name", "parent_columns": [names], "on_delete", "on_update"}]. An action is "CASCADE", "SET NULL" or
- * "RESTRICT". "cascades"       the foreign keys of the catalog's tables that act when this one changes:
- * [{"child": id, "columns": [the child's names], "fields": [indexes, in this table], "on_delete",
- *                    "on_update"}]. Absent if there are none.
+ *   "engine"          such as "InnoDB". "transactional" is true for that one.
+ *   "columns"         every column that the server shows, in stored order, invisible and generated ones too:
+ *                     {"name", "field": index} or, for one that does not travel, the members of Field.native
+ *                     with "name" and "generated": "virtual" or "stored"
+ *   "hidden_columns"  how many more the server keeps behind those, for long unique keys and key expressions
+ *   "versioned"       true for MariaDB's system versioning. Such a table is copied with its history and is
+ *                     not streamed. Its period's columns are fields, whether or not the server shows them.
+ *   "foreign_keys"    [{"name", "columns": [names], "parent_schema", "parent_name", "parent_columns":
+ *                     [names], "on_delete", "on_update"}]. An action is "CASCADE", "SET NULL" or "RESTRICT".
+ *   "cascades"        the foreign keys of the catalog's tables that act when this one changes: [{"child": id,
+ *                     "columns": [the child's names], "fields": [indexes, in this table], "on_delete",
+ *                     "on_update"}]. Absent if there are none.
+ *   "copy_with"       a number that the tables joined by such keys share. Absent for the others.
  *
  * Tables that are not transactional have why_not_streamed. MariaDB's sequences, and tables whose engine keeps
  * no rows of its own, are objects and not tables. AUTO_INCREMENT values are counters, and not in the DDL. */

@@ -186,6 +186,34 @@ static void spread_unstreamed(const Catalog *catalog, const Table *parent)
     }
 }
 
+static bool lower_group(Table *table, int64_t group)
+{
+    bool lowered =
+        !json_object_get(table->native, "copy_with") || group < json_get_int(table->native, "copy_with");
+
+    if (lowered)
+        json_set_int(table->native, "copy_with", group);
+    return lowered;
+}
+
+/* Gives the tables that cascades join the smallest of their ids. */
+static void group_by_cascades(const Catalog *catalog)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        FOR_EACH (Table, parent, catalog->tables) {
+            const json_t *cascades = json_object_get(parent->native, "cascades");
+            for (size_t i = 0; i < json_array_size(cascades); i++) {
+                Table *child =
+                    catalog_table(catalog, (uint32_t)json_get_int(json_array_get(cascades, i), "child"));
+                changed |= lower_group(parent, MIN(parent->id, child->id));
+                changed |= lower_group(child, json_get_int(parent->native, "copy_with"));
+                changed |= lower_group(parent, json_get_int(child->native, "copy_with"));
+            }
+        }
+    }
+}
+
 bool mysql_link_cascades(Catalog *catalog, const GPtrArray *databases, bool for_capture, GError **error)
 {
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -214,5 +242,6 @@ bool mysql_link_cascades(Catalog *catalog, const GPtrArray *databases, bool for_
     }
     FOR_EACH (Table, table, catalog->tables)
         spread_unstreamed(catalog, table);
+    group_by_cascades(catalog);
     return true;
 }

@@ -231,7 +231,8 @@ static bool stands_alone(const Token *item)
     return token_is(item, "FULLTEXT") || token_is(part + 1, "(");
 }
 
-/* As many as possible share a statement, which reads the table once. */
+/* As many as possible share a statement, which reads the table once. They keep their order, so only the last
+ * statement can be of the phase whose objects are created side by side. */
 static void add_indexes(const Parting *parting, const Table *table)
 {
     const Token **items = (const Token **)(void *)parting->indexes->data;
@@ -248,8 +249,9 @@ static void add_indexes(const Parting *parting, const Table *table)
 
         g_autofree char *index = token_text(token_find(items[first], NULL, "(") - 1);
         g_autofree char *name = g_strconcat(parting->name, alone ? "." : NULL, index, NULL);
-        Object *object = mysql_add_object(parting->catalog, alone ? "index" : "indexes of", parting->schema,
-                                          name, (const char *)ddl.data, PHASE_KEY);
+        Object *object =
+            mysql_add_object(parting->catalog, alone ? "index" : "indexes of", parting->schema, name,
+                             (const char *)ddl.data, end < parting->indexes->len ? PHASE_KEY : PHASE_INDEX);
         json_object_set_new(object->native, "name", json_string(parting->name));
         object->table = table->id;
         object->role = alone ? ROLE_OPTIONAL : ROLE_ESSENTIAL;

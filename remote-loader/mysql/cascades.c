@@ -107,8 +107,7 @@ bool cascade_delete(Session *session, const Table *table, const char *condition,
         if (!read_parents(&parents, session, table, cascades, page, error))
             return false;
         more = table->key->len && parents.block->rows == PAGE_ROWS;
-        *count += more ? PAGE_ROWS : 0;
-        if (more ? !mysql_delete_rows(session, table, parents.block, error)
+        if (more ? !mysql_delete_rows(session, table, parents.block, count, error)
                  : parents.block->rows && !delete_where(session, table, condition, count, error))
             return false;
         for (size_t i = 0; i < cascades->len; i++)

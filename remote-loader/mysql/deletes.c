@@ -83,10 +83,8 @@ static bool delete_keyless(Session *session, const Table *table, const Block *ro
     return true;
 }
 
-bool mysql_delete_rows(Session *session, const Table *table, const Block *rows, GError **error)
+bool mysql_delete_rows(Session *session, const Table *table, const Block *rows, uint64_t *count,
+                       GError **error)
 {
-    uint64_t count = 0;
-
-    return (table->key->len ? delete_keyed : delete_keyless)(session, table, rows, &count, error) &&
-           (count == rows->rows || fail_rows_missing(table, "delete", rows->rows, count, error));
+    return (table->key->len ? delete_keyed : delete_keyless)(session, table, rows, count, error);
 }

@@ -154,7 +154,7 @@ bool mysql_run_step(Session *session, const Object *object, StepKind kind, GErro
         return false;
     if (kind == STEP_DROP)
         return mysql_run(mysql_of(session), error, "%s", object->drop);
-    if (object->phase == PHASE_KEY)
+    if (object->phase == PHASE_KEY || object->phase == PHASE_INDEX)
         return add_missing(session, object, "indexes", error);
     if (is_kind(object, "foreign keys of"))
         return add_missing(session, object, "foreign_keys", error);

@@ -11,6 +11,20 @@ static const char writer_settings[] =
     " /*!80400 , restrict_fk_on_non_standard_key = 0 */"
     " /*M!101100 , system_versioning_insert_history = 1, system_versioning_alter_history = KEEP */";
 
+static bool prepare_session(MysqlSession *session, GError **error)
+{
+    g_autoptr(MYSQL_RES) result = mysql_select(
+        session->connection, error, "SELECT @@local_infile, @@log_bin AND @@binlog_format = 'STATEMENT'");
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+
+    if (!row || !mysql_run(session->connection, error, writer_settings))
+        return false;
+    session->local_infile = mysql_number(row[0]);
+    /* Locks on gaps would make the workers wait for each other, but a log of statements needs them. */
+    return mysql_number(row[1]) ||
+           mysql_run(session->connection, error, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+}
+
 static void disconnect(Session *base)
 {
     MysqlSession *session = (MysqlSession *)base;
@@ -33,10 +47,7 @@ static Session *connect_session(Target *base, const Cancel *cancel, GError **err
         return NULL;
     }
 
-    g_autofree char *local_infile = mysql_select_text(own->connection, error, "SELECT @@local_infile");
-    own->local_infile = mysql_number(local_infile);
-    return local_infile && mysql_run(own->connection, error, writer_settings) &&
-                   (!target->guard || mysql_join_loader(session, error))
+    return prepare_session(own, error) && (!target->guard || mysql_join_loader(session, error))
                ? g_steal_pointer(&session)
                : NULL;
 }
@@ -91,11 +102,15 @@ static bool apply(Session *session, const Delta *delta, GError **error)
 {
     const Table *table = delta->table;
     g_autofree char *name = mysql_table_name(session, table);
+    uint64_t deleted = 0;
 
     /* TRUNCATE would commit. */
     if ((delta->truncate && !mysql_run(mysql_of(session), error, "DELETE FROM %s", name)) ||
-        (delta->deletes && !mysql_delete_rows(session, table, delta->deletes, error)) ||
-        !mysql_update_rows(session, table, delta->updates, error))
+        (delta->deletes && !mysql_delete_rows(session, table, delta->deletes, &deleted, error)))
+        return false;
+    if (delta->deletes && deleted != delta->deletes->rows && !delta->partial)
+        return fail_rows_missing(table, "delete", delta->deletes->rows, deleted, error);
+    if (!mysql_update_rows(session, delta, error))
         return false;
     FOR_EACH (RowSet, set, delta->inserts)
         if (!mysql_insert_rows(session, table, set->fields, set->block, error))

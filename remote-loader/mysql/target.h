@@ -76,10 +76,12 @@ bool mysql_insert_rows(Session *session, const Table *table, const GArray *field
                        GError **error);
 
 /* deletes.c */
-bool mysql_delete_rows(Session *session, const Table *table, const Block *rows, GError **error);
+/* Adds how many it found to *count. */
+bool mysql_delete_rows(Session *session, const Table *table, const Block *rows, uint64_t *count,
+                       GError **error);
 
 /* updates.c */
-bool mysql_update_rows(Session *session, const Table *table, const GPtrArray *sets, GError **error);
+bool mysql_update_rows(Session *session, const Delta *delta, GError **error);
 
 /* unfolded.c */
 bool mysql_apply_unfolded(Session *session, const Table *table, Block *changes, size_t first, size_t count,

@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     Session *session;
     const Table *table;
+    bool partial;
     GArray *key;    /* Bindings */
     GArray *values; /* Bindings */
     Block *lifted;  /* whole rows that were taken out, with their new values */
@@ -99,7 +100,7 @@ static bool update_singly(Updating *updating, size_t first, size_t end, GError *
             return false;
         mysql_put(&dml.sql, " WHERE %s", condition);
         if (dml_run(&dml, error)) {
-            if (dml.affected != 1)
+            if (dml.affected != 1 && !updating->partial)
                 return fail_rows_missing(updating->table, "update", 1, dml.affected, error);
         } else if (mysql_of(updating->session)->last_errno != ER_DUP_ENTRY ||
                    !error_absorb(error, ERROR_REJECTED) || !lift_row(updating, condition, row, error)) {
@@ -160,8 +161,9 @@ static bool update_set(Updating *updating, size_t rows, GError **error)
     for (size_t i = 0; i < updating->key->len; i++)
         rekeys |= binding_named(updating->values, binding_at(updating->key, i)->name) != NULL;
 
-    UpsertRule rule =
-        rekeys || rows == 1 ? UPSERT_NEVER : upsert_rule(updating->session, updating->table, error);
+    UpsertRule rule = rekeys || rows == 1 || updating->partial
+                          ? UPSERT_NEVER
+                          : upsert_rule(updating->session, updating->table, error);
     if (rule == UPSERT_NEVER)
         return update_singly(updating, 0, rows, error);
     for (size_t row = 0; rule && row < rows;)
@@ -170,15 +172,17 @@ static bool update_set(Updating *updating, size_t rows, GError **error)
     return rule != 0;
 }
 
-bool mysql_update_rows(Session *session, const Table *table, const GPtrArray *sets, GError **error)
+bool mysql_update_rows(Session *session, const Delta *delta, GError **error)
 {
+    const Table *table = delta->table;
     g_autoptr(Block) lifted = table_new_block(table);
     g_autoptr(GArray) fields = all_fields(table);
 
-    FOR_EACH (RowSet, set, sets) {
+    FOR_EACH (RowSet, set, delta->updates) {
         g_autoptr(GArray) key = bind_columns(table, table->key, set->block->columns);
         g_autoptr(GArray) values = bind_columns(table, set->fields, set->block->columns + table->key->len);
-        if (!update_set(&(Updating){session, table, key, values, lifted}, set->block->rows, error))
+        if (!update_set(&(Updating){session, table, delta->partial, key, values, lifted}, set->block->rows,
+                        error))
             return false;
     }
     return mysql_insert_rows(session, table, fields, lifted, error);

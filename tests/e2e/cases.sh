@@ -4,12 +4,14 @@
 #   setup.sql     runs before the export; a line "-- servers: PREFIX..." narrows it to those flavors
 #   changes.sql   runs after the first load
 #   options       optional: the case runs once more with these export options
+#   private       optional: the case changes what a whole server shares
 #   stops         optional: the agent must stop at the changes, and mention each line of this file
 
 # test_case NAME FLAVOR [EXPORT_OPTION...]
 test_case() {
     local dir
     dir=$ROOT/tests/cases/$(engine_of "$2")/$1
+    [[ ! -e $dir/private ]] || export SERVERS=private
     new_migration "$2" "$2" "${DATABASE_CLAUSES:-}"
     sql "$SOURCE" <"$dir/setup.sql"
     catch_up "${@:3}"
