@@ -5,7 +5,7 @@
 
 #include <mysqld_error.h>
 
-enum { FULL_BYTES = 256 << 10, MAX_WARNINGS = 65535 };
+enum { FULL_BYTES = 256 << 10 };
 /* Numbers that only MySQL gives these meanings. */
 enum { MYSQL_DEPRECATED_UTF8 = 3719, MYSQL_DEPRECATED_CHARSET = 4079 };
 
@@ -52,7 +52,7 @@ size_t dml_full_bytes(const Dml *dml)
 
 bool dml_is_full(const Dml *dml)
 {
-    return dml->sql.size >= dml_full_bytes(dml) || dml->variables || dml->invalid_enums >= MAX_WARNINGS / 2;
+    return dml->sql.size >= dml_full_bytes(dml) || dml->variables || dml_expects_many_warnings(dml);
 }
 
 void dml_expect_warning(Dml *dml, const Binding *binding, size_t row)
@@ -185,7 +185,7 @@ static bool check_warnings(Dml *dml, GError **error)
             return false;
         }
     }
-    return (!expected && mysql_num_rows(warnings) < MAX_WARNINGS) ||
+    return (!expected && mysql_num_rows(warnings) < ((MysqlSession *)dml->session)->max_warnings) ||
            fail(error, ERROR_REJECTED,
                 "the server's warnings do not show that every value went in unchanged");
 }

@@ -43,6 +43,12 @@ bool dml_is_full(const Dml *dml);
 size_t dml_full_bytes(const Dml *dml);
 /* The ordinal 0 cannot be stored without a warning, so the statement is told to expect one. */
 void dml_expect_warning(Dml *dml, const Binding *binding, size_t row);
+
+static inline bool dml_expects_many_warnings(const Dml *dml)
+{
+    return dml->invalid_enums > ((MysqlSession *)dml->session)->max_warnings / 2;
+}
+
 /* Whether the server keeps the field as binary JSON. */
 bool is_binary_json(Session *session, const Field *field);
 /* INSERT with the rows from *row on, until it is full or has reached `end`. Moves *row past them. */

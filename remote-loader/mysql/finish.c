@@ -50,7 +50,8 @@ static bool read_auto_increment(MysqlConnection *connection, const char *schema,
         "SELECT auto_increment FROM information_schema.tables WHERE table_schema = %L AND table_name = %L",
         schema, name);
 
-    *next = mysql_number(text);
+    /* Servers differ in what they say of a table that has no such column. */
+    *next = MAX(mysql_number(text), 1);
     return text != NULL;
 }
 

@@ -3,7 +3,7 @@
  * seat, by which the next loader finds it and ends it. */
 #include "remote-loader/mysql/target.h"
 
-enum { SEATS = 512, NAME_DIGITS = 32, POLL_MS = 20 };
+enum { SEATS = 256, NAME_DIGITS = 32, POLL_MS = 20 };
 
 /* Locks belong to the whole server, and have short names. */
 static char *lock_name(Session *session)

@@ -3,7 +3,7 @@
 #include "database/mysql/values.h"
 #include "remote-loader/mysql/dml.h"
 
-enum { MIN_LOADED_ROWS = 32, INFILE_BYTES = 1 << 20, MAX_INVALID_ENUMS = 30000 };
+enum { MIN_LOADED_ROWS = 32, INFILE_BYTES = 1 << 20 };
 
 bool mysql_clear_table(Session *session, const Table *table, GError **error)
 {
@@ -101,7 +101,7 @@ bool mysql_insert_rows(Session *session, const Table *table, const GArray *field
         if (plain_end >= row + MIN_LOADED_ROWS) {
             put_load(&dml, table, bindings);
             for (file.size = 0;
-                 row < plain_end && file.size < INFILE_BYTES && dml.invalid_enums < MAX_INVALID_ENUMS; row++)
+                 row < plain_end && file.size < INFILE_BYTES && !dml_expects_many_warnings(&dml); row++)
                 put_line(&dml, &file, bindings, row);
             mysql_of(session)->infile = buffer_span(&file);
         } else if (!dml_put_insert(&dml, table, bindings, &row, rows->rows, error)) {

@@ -139,6 +139,16 @@ static bool add_missing(Session *session, const Object *object, const char *memb
     return false;
 }
 
+/* On MySQL 8, ALTER DATABASE holds up all who use the database, so it runs only if it has to. */
+static bool set_collation(Session *session, const Object *object, GError **error)
+{
+    g_autofree char *sql = dialect_ddl(mysql_target_of(session)->dialect, object, true, NULL);
+    g_autofree char *present = mysql_select_text(mysql_of(session), error, "SELECT @@collation_database");
+
+    return present &&
+           (strcmp(strrchr(sql, ' ') + 1, present) == 0 || mysql_run(mysql_of(session), error, "%s", sql));
+}
+
 /* An object that this server cannot create may have been written for it by hand. */
 static bool exists(Session *session, const Object *object)
 {
@@ -154,6 +164,8 @@ bool mysql_run_step(Session *session, const Object *object, StepKind kind, GErro
         return false;
     if (kind == STEP_DROP)
         return mysql_run(mysql_of(session), error, "%s", object->drop);
+    if (is_kind(object, "database"))
+        return set_collation(session, object, error);
     if (object->phase == PHASE_KEY || object->phase == PHASE_INDEX)
         return add_missing(session, object, "indexes", error);
     if (is_kind(object, "foreign keys of"))

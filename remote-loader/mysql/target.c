@@ -7,21 +7,28 @@
 /* Unique checks stay on: without them MariaDB answers one duplicate by dropping the rows before it. */
 static const char writer_settings[] =
     "SET foreign_key_checks = 0, unique_checks = 1, explicit_defaults_for_timestamp = 1, sql_notes = 1,"
-    " max_error_count = 65535, innodb_lock_wait_timeout = 31536000, lock_wait_timeout = 31536000"
+    " innodb_lock_wait_timeout = 31536000, lock_wait_timeout = 31536000"
     " /*!80400 , restrict_fk_on_non_standard_key = 0 */"
     " /*M!101100 , system_versioning_insert_history = 1, system_versioning_alter_history = KEEP */";
 
 static bool prepare_session(MysqlSession *session, GError **error)
 {
-    g_autoptr(MYSQL_RES) result = mysql_select(
-        session->connection, error, "SELECT @@local_infile, @@log_bin AND @@binlog_format = 'STATEMENT'");
+    /* MySQL 8 lets only an administrator raise this. */
+    if (!mysql_run(session->connection, error, "SET max_error_count = 65535") &&
+        !error_absorb(error, ERROR_DENIED))
+        return false;
+
+    g_autoptr(MYSQL_RES) result =
+        mysql_select(session->connection, error,
+                     "SELECT @@local_infile, @@max_error_count, @@log_bin AND @@binlog_format = 'STATEMENT'");
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
 
     if (!row || !mysql_run(session->connection, error, writer_settings))
         return false;
     session->local_infile = mysql_number(row[0]);
+    session->max_warnings = mysql_number(row[1]);
     /* Locks on gaps would make the workers wait for each other, but a log of statements needs them. */
-    return mysql_number(row[1]) ||
+    return mysql_number(row[2]) ||
            mysql_run(session->connection, error, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
 }
 
@@ -40,8 +47,9 @@ static Session *connect_session(Target *base, const Cancel *cancel, GError **err
     MysqlSession *own = g_new0(MysqlSession, 1);
     g_autoptr(Session) session = &own->base;
 
-    *own = (MysqlSession){
-        {base}, mysql_open(target->address, cancel, error), false, g_hash_table_new(NULL, NULL)};
+    session->target = base;
+    own->upsert_rules = g_hash_table_new(NULL, NULL);
+    own->connection = mysql_open(target->address, cancel, error);
     if (!own->connection) {
         g_prefix_error(error, "could not connect to the target: ");
         return NULL;

@@ -22,6 +22,7 @@ typedef struct {
     Session base;
     MysqlConnection *connection;
     bool local_infile;
+    uint64_t max_warnings;    /* that the server lists for one statement */
     GHashTable *upsert_rules; /* see updates.c */
 } MysqlSession;
 

@@ -158,7 +158,7 @@ mysql_dump_schema() {
 # What servers of different versions word alike.
 mysql_dump_outline() {
     sql "$1" "
-        SELECT table_name, table_type, engine, auto_increment
+        SELECT table_name, table_type, engine, nullif(auto_increment, 1)
         FROM information_schema.tables WHERE table_schema = database();
         SELECT table_name, ordinal_position, column_name, replace(data_type, 'json', 'longtext'), is_nullable
         FROM information_schema.columns WHERE table_schema = database() AND table_name NOT IN
@@ -172,7 +172,7 @@ mysql_dump_outline() {
         FROM information_schema.triggers WHERE trigger_schema = database();
         SELECT routine_name, routine_type FROM information_schema.routines WHERE routine_schema = database();
         SELECT event_name, status FROM information_schema.events WHERE event_schema = database()" |
-        sed -E "$SCHEMA_DIFFERENCES" | LC_ALL=C sort
+        sed -E -e "s/\`${1##*/}\`/\`DATABASE\`/g" -e "$SCHEMA_DIFFERENCES" | LC_ALL=C sort
 }
 
 mysql_assert_equal() {
