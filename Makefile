@@ -2,6 +2,7 @@
 # make test       installs what is missing, then runs the tests against real servers
 # make demo       migrates a shop between two throw-away servers
 # make bench      times dbferry beside its peers
+# make fuzz       feeds the binlog decoder damaged logs, under sanitizers
 # make lint       clang-format, clang-tidy and shellcheck
 #
 # test-versions runs the tests on every supported server version. bench-long adds other shapes of
@@ -23,7 +24,7 @@ LIBRARY_OBJECTS := $(call objects,$(FOLDERS))
 CLI_OBJECTS := $(call objects,cli)
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/tools/*.c))
 
-.PHONY: all test-programs test test-versions demo bench bench-long lint compile-flags clean
+.PHONY: all test-programs test test-versions demo bench bench-long fuzz lint compile-flags clean
 .SECONDARY:
 
 all: $(BUILD)/dbferry
@@ -63,6 +64,12 @@ bench bench-long:
 	+@$(call prepare,servers versions peers,all)
 	@bench/run $(if $(filter bench-long,$@),--long) '$(value ONLY)'
 
+fuzz:
+	+@$(call prepare,servers versions fuzz,all)
+	+@$(MAKE) -s BUILD=$(BUILD)/fuzz CC=clang SANITIZE=address,undefined LDFLAGS=-fsanitize=fuzzer \
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/tests/fuzz/binlog
+	@tests/fuzz/run $(BUILD)/fuzz/tests/fuzz/binlog
+
 lint:
 	@scripts/install-packages lint
 	@scripts/lint
@@ -73,4 +80,4 @@ compile-flags:
 clean:
 	rm -rf $(BUILD)
 
--include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d)
+-include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(TEST_PROGRAMS:=.d) $(BUILD)/tests/fuzz/binlog.d

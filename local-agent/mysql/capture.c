@@ -74,7 +74,7 @@ Capture *mysql_capture(Source *base, const Catalog *catalog, const char *text, C
 
     if (!position_parse(text, source->main->mariadb, &position, error) ||
         !mysql_check_logging(source, error) || !log_locate(source, &position, &by_gtid, error) ||
-        !log_read_end(source->main, &horizon, error))
+        !log_read_end(source->main, &horizon, error) || !log_drop_unused_gtids(source->main, &horizon, error))
         return NULL;
 
     MysqlCapture *capture = g_new0(MysqlCapture, 1);

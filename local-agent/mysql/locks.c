@@ -115,13 +115,22 @@ GPtrArray *lock_tables(MysqlSource *source, const GPtrArray *tables, const GPtrA
     return acquire(source, statements, PATIENCE_MS + tables->len * PATIENCE_PER_TABLE_MS, cancel, error);
 }
 
+/* Behind a long statement, a flush stalls that table's users even after it is given up. The server counts
+ * ages by the clock's seconds, so just after a tick it shows all but the youngest statements as older than 0.
+ */
+static char *find_slow_statement(MysqlConnection *connection, GError **error)
+{
+    return mysql_run(connection, error, "DO SLEEP(MOD(1.05 - MICROSECOND(NOW(6)) / 1e6, 1))")
+               ? mysql_select_text(connection, error,
+                                   "SELECT id FROM information_schema.processlist"
+                                   " WHERE info IS NOT NULL AND time > 0 AND id <> CONNECTION_ID()")
+               : NULL;
+}
+
 GPtrArray *lock_server(MysqlSource *source, const Cancel *cancel, GError **error)
 {
     g_autoptr(GPtrArray) statements = g_ptr_array_new();
-    /* Behind a long statement, the flush would stall that table's users even after it is given up. */
-    g_autofree char *slow = mysql_select_text(
-        source->main, error,
-        "SELECT id FROM information_schema.processlist WHERE info IS NOT NULL AND time > 0 AND id <> CONNECTION_ID()");
+    g_autofree char *slow = find_slow_statement(source->main, error);
 
     if (!slow || *slow)
         return NULL;

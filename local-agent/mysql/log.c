@@ -198,19 +198,23 @@ static bool read_mariadb_gtids(MysqlConnection *connection, LogPoint *point, GEr
     return text != NULL;
 }
 
-bool log_identify(MysqlSource *source, LogPoint *point, GError **error)
+bool log_drop_unused_gtids(MysqlConnection *connection, LogPoint *point, GError **error)
 {
-    MysqlConnection *connection = source->main;
-
-    if (!identify_file(source, point, error) || !await_next_second(connection, point, error))
-        return false;
-    if (connection->mariadb)
-        return read_mariadb_gtids(connection, point, error);
+    if (!point->gtids)
+        return true;
 
     g_autofree char *mode = mysql_select_text(connection, error, "SELECT @@gtid_mode");
     if (g_strcmp0(mode, "ON") != 0)
         g_clear_pointer(&point->gtids, gtids_free);
     return mode != NULL;
+}
+
+bool log_identify(MysqlSource *source, LogPoint *point, GError **error)
+{
+    MysqlConnection *connection = source->main;
+
+    return identify_file(source, point, error) && await_next_second(connection, point, error) &&
+           (connection->mariadb ? read_mariadb_gtids : log_drop_unused_gtids)(connection, point, error);
 }
 
 bool log_read_start(MysqlSource *source, const char *text, LogPosition *position, GError **error)

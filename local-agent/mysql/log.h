@@ -10,6 +10,8 @@ MYSQL_RES *log_read_status(MysqlConnection *connection, GError **error);
 
 /* Sets the file and the offset, and the GTIDs if this is MySQL. */
 bool log_read_end(MysqlConnection *connection, LogPoint *end, GError **error);
+/* Takes those GTIDs away again unless every transaction gets one. */
+bool log_drop_unused_gtids(MysqlConnection *connection, LogPoint *point, GError **error);
 /* Completes a point that has its file and offset: who began that file and when, and its GTIDs if the server
  * uses them. */
 bool log_identify(MysqlSource *source, LogPoint *point, GError **error);

@@ -168,7 +168,8 @@ test_xa() {
 
 # With a MyISAM table in the transaction, the servers log rows that they then take back.
 test_rollbacks() {
-    new_notes "$1"
+    MYSQLD_OPTIONS=(--loose-gtid-mode=OFF --loose-enforce-gtid-consistency=OFF)
+    SERVERS=private new_notes "$1"
     sql "$SOURCE" "CREATE TABLE plain (id int) ENGINE = MyISAM; CREATE TABLE bulk (id int PRIMARY KEY, body longtext)"
     agent export
     sql "$SOURCE" "BEGIN; INSERT INTO note VALUES (4, 'kept'); SAVEPOINT \`a b\`; INSERT INTO note VALUES (5, 'undone');
@@ -198,6 +199,21 @@ test_partial_row_images() {
         agent export
         assert_stream_holds item id body n label
     done
+}
+
+# The log has columns that no catalog shows: those behind long unique keys and indexes on expressions.
+test_hidden_columns() {
+    local keys="UNIQUE KEY (body), FULLTEXT KEY (body)"
+    [[ $1 == mariadb ]] || keys="KEY ((id + 1)), FULLTEXT KEY (body), KEY ((CAST(tags -> '\$[*]' AS CHAR(9) ARRAY)))"
+    new_source "$1"
+    make_keys
+    sql "$SOURCE" "CREATE TABLE item (id int PRIMARY KEY, body text, tags json, unseen int DEFAULT 5 INVISIBLE, $keys);
+        ALTER TABLE item ADD last int; ALTER TABLE item ADD early int AFTER id"
+    agent export
+    sql "$SOURCE" "INSERT INTO item VALUES (1, 2, 'a', '[\"x\", \"y\"]', 3), (4, 5, 'b', '[]', 6), (7, 8, 'c', NULL, 9);
+        UPDATE item SET last = 10, unseen = 11, tags = '[\"z\"]' WHERE id = 1; DELETE FROM item WHERE id = 4"
+    agent export
+    assert_stream_holds item id early body unseen last
 }
 
 test_partial_json() {
@@ -459,7 +475,7 @@ test_ranges_of_any_key() {
         SET @n = 0; INSERT INTO skewed SELECT IF((@n := @n + 1) % 50, @n, -@n * 1000000000000), @n, REPEAT('x', 3000)
             FROM note a, note b, note c, note d, note e, note f, note g, note h;
         CREATE TABLE composite (a int, b varchar(40), n int, pad text, PRIMARY KEY (a, b DESC));
-        INSERT INTO composite SELECT n = 1, MD5(n), n, pad FROM skewed;
+        INSERT INTO composite SELECT n = 1, LEFT(SHA2(n, 256), 32), n, pad FROM skewed;
         CREATE TABLE worded (word varchar(40) CHARSET latin1 COLLATE latin1_german2_ci PRIMARY KEY, n int, pad text);
         INSERT INTO worded SELECT CONCAT(ELT(1 + n % 5, 'ä', 'AE', 'Z', '''', '\\\\'), n), n, pad FROM skewed;
         ANALYZE TABLE skewed, composite, worded;
@@ -496,7 +512,7 @@ test_cutover_names_writers_and_fences() {
     assert_mentions "writing now: session [0-9]+ \\($NAME@"
     agent cutover source --fence
     exits 1 sql "$application" "INSERT INTO note VALUES (6, 'too late')"
-    assert_mentions 'read.only'
+    assert_mentions 'ERROR (1290|3989)'
     assert_stream_holds note id body
     exits 0 agent cleanup source
     sql "$SOURCE" "$(sed -n 's/.*To lift that, run: //p' stdout)"
@@ -521,6 +537,8 @@ connects() {
 # new_certificate NAME SUBJECT [OPTION...]
 new_certificate() {
     openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout "$1.key" -out "$1.pem" -subj "/CN=$2" "${@:3}" 2>/dev/null
+    # MySQL 5.7 reads only the older form of key.
+    openssl rsa -traditional -in "$1.key" -out "$1.key" 2>/dev/null
     chmod 644 "$1.key"
 }
 
@@ -590,6 +608,7 @@ for flavor in $(mysql_flavors); do
     variant test_ddl_is_not_left_waiting_behind_the_copy "$flavor" ALTER ADD extra int
     variant test_ddl_is_not_left_waiting_behind_the_copy "$flavor" TRUNCATE
     [[ $flavor == mysql-5.7 ]] || variant test_compressed_log "$flavor"
+    [[ $flavor == mysql-5.7 ]] || variant test_hidden_columns "$flavor"
     [[ $flavor != mysql-8.0 && $flavor != mysql-9 ]] || variant test_partial_json "$flavor" FULL
 done
 variant test_partial_json mysql-8.4 FULL

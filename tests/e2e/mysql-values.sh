@@ -28,6 +28,7 @@ test_copy_and_log_agree() {
     make_keys
     plan_every_type "$1"
     assert_copy_and_log_agree
+    [[ $1 == mariadb ]] || grep -q '^documents .* 0 0922' rows || fail "no JSON value kept its SQL type"
 }
 
 # Tables from before MySQL 5.6 and MariaDB 10.1 keep their times in older forms.

@@ -20,9 +20,10 @@ plan_column() {
     plan_typed_column "$1" "$value"
 }
 
-# plan_typed_column TYPE VALUE [NULL]: the same for one value that must keep its SQL type.
+# plan_typed_column TYPE VALUE [never]: the same for one value that must keep its SQL type, or is never NULL.
 plan_typed_column() {
-    local value="IF(RAND(#) < 0.1, ${3:-NULL}, $2)"
+    local value=$2
+    [[ ${3:-} == never ]] || value="IF(RAND(#) < 0.1, NULL, $2)"
     while [[ $value == *'#'* ]]; do
         value=${value/'#'/$RANDOM$RANDOM}
     done
@@ -131,14 +132,12 @@ plan_json() {
         "DATE('2000-01-01' + INTERVAL RAND(#) * 9999 DAY)" "SEC_TO_TIME(ROUND((RAND(#) - 0.5) * 6040000, 6))"
         "FROM_UNIXTIME(ROUND(RAND(#) * 2e9, 6))" "LEFT($RANDOM_BYTES, RAND(#) * 70)" "RAND(#) < 0.5" "'2020-01-02'" NULL)
     for leaf in "${leaves[@]}"; do
-        plan_typed_column json "JSON_EXTRACT(JSON_ARRAY($leaf), '\$[0]')" "CAST(NULL AS JSON)"
-        plan_typed_column json "JSON_OBJECT($RANDOM_TEXT, $leaf, $RANDOM_TEXT, JSON_ARRAY($leaf, JSON_OBJECT(), ${leaves[RANDOM % ${#leaves[@]}]}))" \
-            "CAST(NULL AS JSON)"
+        plan_typed_column json "JSON_EXTRACT(JSON_ARRAY($leaf), '\$[0]')" never
+        plan_typed_column json "JSON_OBJECT($RANDOM_TEXT, $leaf, $RANDOM_TEXT, JSON_ARRAY($leaf, JSON_OBJECT(), ${leaves[RANDOM % ${#leaves[@]}]}))" never
     done
     plan_table documents 150
     # Past 64 KiB a container has wider offsets, and holds more kinds of number inline.
-    plan_typed_column json "JSON_OBJECT('a', REPEAT('x', 70000), 'b', JSON_ARRAY(REPEAT('y', 70000), $(IFS=, && echo "${leaves[*]}"), 70000, -70000))" \
-        "CAST(NULL AS JSON)"
+    plan_typed_column json "JSON_OBJECT('a', REPEAT('x', 70000), 'b', JSON_ARRAY(REPEAT('y', 70000), $(IFS=, && echo "${leaves[*]}"), 70000, -70000))" never
     plan_table large_documents 5
 }
 
