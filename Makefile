@@ -67,7 +67,7 @@ bench bench-long:
 fuzz:
 	+@$(call prepare,servers versions fuzz,all)
 	+@$(MAKE) -s BUILD=$(BUILD)/fuzz CC=clang SANITIZE=address,undefined LDFLAGS=-fsanitize=fuzzer \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/tests/fuzz/binlog
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' WARNINGS= $(BUILD)/fuzz/tests/fuzz/binlog
 	@tests/fuzz/run $(BUILD)/fuzz/tests/fuzz/binlog
 
 lint:

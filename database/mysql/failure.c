@@ -71,7 +71,7 @@ static const char *hint_for(unsigned number)
     case ER_BAD_DB_ERROR:
         return "Check the database's name in the URL.";
     case CR_SSL_CONNECTION_ERROR:
-        return "Check ssl-mode and ssl-ca against the server's certificate.";
+        return "Check ssl-mode and ssl-ca against the server's certificate. A server with only outdated TLS, as MySQL before 5.7.28 may be, needs ssl-mode=DISABLED.";
     case CR_CONNECTION_ERROR:
     case CR_CONN_HOST_ERROR:
     case CR_UNKNOWN_HOST:
@@ -85,7 +85,7 @@ static const char *hint_for(unsigned number)
         return "Set log_bin_trust_function_creators = 1 on the target, then rerun the same command.";
     default:
         return code_of(number, "") == ERROR_DENIED
-                   ? "docs/mysql.md lists what each side's user and server need."
+                   ? "docs/mysql-source.md and docs/mysql.md list what each side needs."
                    : NULL;
     }
 }

@@ -75,11 +75,81 @@ typedef struct {
     GHashTable *strings;
 } Marking;
 
+/* In `shape`, an underscore stands for any byte. */
+static bool has_shape(const uint8_t *text, const char *shape)
+{
+    for (; *shape; shape++, text++)
+        if (*shape != '_' && *shape != (char)*text)
+            return false;
+    return true;
+}
+
+#define DATE_SHAPE "____-__-__"
+#define TIME_END_SHAPE ":__:__.______"
+#define OPAQUE_START "base64:type"
+
+void mysql_json_put_search(Buffer *sql, const char *column)
+{
+    mysql_put(sql,
+              "JSON_ARRAY(JSON_SEARCH(%I, 'all', '" DATE_SHAPE "'), JSON_SEARCH(%I, 'all', '%%" TIME_END_SHAPE
+              "'), JSON_SEARCH(%I, 'all', '" OPAQUE_START "%%'))",
+              column, column, column);
+}
+
+/* Where a byte is not a character, the server's patterns would count otherwise. */
+static bool is_plain_ascii(const uint8_t *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (text[i] >= 0x80 || text[i] == '\\')
+            return false;
+    return true;
+}
+
+/* Whether it is a string that the search would find, if it is a true one. */
+static bool looks_typed(Span leaf)
+{
+    if (leaf.size < strlen(DATE_SHAPE) + 2 || leaf.data[0] != '"')
+        return false;
+
+    Span text = {leaf.data + 1, leaf.size - 2};
+    const char *end = text.size == strlen(DATE_SHAPE)      ? DATE_SHAPE
+                      : text.size > strlen(TIME_END_SHAPE) ? TIME_END_SHAPE
+                                                           : NULL;
+    const uint8_t *tail = end ? text.data + text.size - strlen(end) : NULL;
+    return (end && has_shape(tail, end) && is_plain_ascii(tail, strlen(end))) ||
+           (text.size > strlen(OPAQUE_START) && has_shape(text.data, OPAQUE_START));
+}
+
+static bool any_looks_typed(Span json)
+{
+    Cursor in = cursor_over(json);
+
+    for (const uint8_t *quote; in.left && (quote = memchr(in.at, '"', in.left));) {
+        cursor_take(&in, (size_t)(quote - in.at));
+        if (looks_typed(json_take_value(&in)))
+            return true;
+    }
+    return false;
+}
+
+/* MySQL 5.7 leaves 0x1f, and the line ends in base64, as they are. The result may be in `room`. */
+static Span escape_controls(Span json, Buffer *room)
+{
+    if (!memchr(json.data, '\n', json.size) && !memchr(json.data, 0x1f, json.size))
+        return json;
+    for (size_t i = 0; i < json.size; i++)
+        if (json.data[i] == '\n' || json.data[i] == 0x1f)
+            buffer_put_string(room, json.data[i] == '\n' ? "\\n" : "\\u001f");
+        else
+            buffer_put_u8(room, json.data[i]);
+    return buffer_span(room);
+}
+
 static void mark_leaf(void *context, Span leaf, const char *path)
 {
     Marking *marking = context;
 
-    if (leaf.data[0] != '"' || g_hash_table_contains(marking->strings, path))
+    if (!looks_typed(leaf) || g_hash_table_contains(marking->strings, path))
         return;
     buffer_put(marking->out, marking->copied, (size_t)(leaf.data - marking->copied));
     buffer_put_u8(marking->out, JSON_TYPED_MARK);
@@ -89,7 +159,8 @@ static void mark_leaf(void *context, Span leaf, const char *path)
 static void note_string(void *strings, Span leaf, const char *place G_GNUC_UNUSED)
 {
     g_autofree char *given = json_leaf_text(leaf);
-    Cursor in = cursor_over(span_of_string(given));
+    g_auto(Buffer) room = {0};
+    Cursor in = cursor_over(escape_controls(span_of_string(given), &room));
     Buffer path = {0};
 
     buffer_put_u8(&path, cursor_u8(&in));
@@ -99,13 +170,19 @@ static void note_string(void *strings, Span leaf, const char *place G_GNUC_UNUSE
     g_hash_table_add(strings, path.data);
 }
 
-void mysql_json_put_marked(Buffer *out, Span text, Span string_paths)
+void mysql_json_put_marked(Buffer *out, Span printed, Span found)
 {
-    g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Marking marking = {out, text.data, strings};
+    g_auto(Buffer) text_room = {0};
+    g_auto(Buffer) found_room = {0};
+    Span text = escape_controls(printed, &text_room);
+    Marking marking = {.out = out, .copied = text.data};
 
-    json_visit_leaves(string_paths, note_string, strings);
-    json_visit_leaves(text, mark_leaf, &marking);
+    if (any_looks_typed(text)) {
+        g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        marking.strings = strings;
+        json_visit_leaves(escape_controls(found, &found_room), note_string, strings);
+        json_visit_leaves(text, mark_leaf, &marking);
+    }
     buffer_put(out, marking.copied, (size_t)(text.data + text.size - marking.copied));
 }
 
@@ -181,7 +258,7 @@ static void put_opaque(Buffer *sql, const char *text, bool has_json_table)
         {MYSQL_TYPE_VAR_STRING, NULL, "UNHEX('%s')"},
     };
     char *digits = NULL;
-    unsigned long code = strtoul(text + strlen("base64:type"), &digits, 10);
+    unsigned long code = strtoul(text + strlen(OPAQUE_START), &digits, 10);
     gsize size = 0;
     g_autofree uint8_t *bytes = g_base64_decode(digits, &size);
     g_autofree char *hex = hex_encode((Span){bytes, size});
@@ -202,7 +279,7 @@ static void put_typed(Buffer *sql, Span leaf, bool from_8_0)
 {
     g_autofree char *text = json_leaf_text(leaf);
 
-    if (g_str_has_prefix(text, "base64:type"))
+    if (g_str_has_prefix(text, OPAQUE_START))
         put_opaque(sql, text, from_8_0);
     else
         mysql_put(sql, "CAST(%L AS %s)", text,

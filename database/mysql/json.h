@@ -18,9 +18,11 @@ enum { JSON_TYPED_MARK = '\t' };
 /* As the server prints a double inside JSON. From 8.0 on a whole number gets ".0": that is `point_zero`. */
 void mysql_json_put_double(Buffer *out, double value, bool point_zero);
 
-/* Appends the canonical form of the server's text. `string_paths` is what JSON_SEARCH() gave for all its
- * true strings. */
-void mysql_json_put_marked(Buffer *out, Span text, Span string_paths);
+/* An SQL expression for the paths of the column's true strings that print like a date, time or opaque value.
+ */
+void mysql_json_put_search(Buffer *sql, const char *column);
+/* Appends the canonical form of the server's text. `found` is what that expression gave. */
+void mysql_json_put_marked(Buffer *out, Span printed, Span found);
 
 /* Whether the server's parser gives back exactly this value. */
 bool mysql_json_is_plain(Span json, bool point_zero);

@@ -20,7 +20,7 @@ typedef enum {
     WIRE_MOMENT,
     WIRE_TIME,
     WIRE_BYTES,
-    WIRE_JSON, /* followed by the paths of its strings, if not all that look like strings are */
+    WIRE_JSON, /* followed by the result of mysql_json_put_search() */
     WIRE_UUID,
     WIRE_INET,
 } Wire;
@@ -205,7 +205,9 @@ static inline bool decode_row(const Decoder *decoders, size_t sent_count, Span p
         Column *column = &block->columns[i];
         if (is_null(nulls, place)) {
             column_end_cell(column, CELL_NULL);
-        } else if (decoders[i].wire == WIRE_JSON && !is_null(nulls, place + 1)) {
+            if (decoders[i].wire == WIRE_JSON && !is_null(nulls, place + 1))
+                take_counted(&in);
+        } else if (decoders[i].wire == WIRE_JSON) {
             Span text = take_counted(&in);
             mysql_json_put_marked(&column->bytes, text, take_counted(&in));
             column_end_cell(column, CELL_VALUE);
@@ -279,13 +281,12 @@ static void put_selection(Buffer *sql, const MysqlConnection *connection, const 
 
     if (mysql_field_is(field, "enum") || mysql_field_is(field, "set") || mysql_field_is(field, "bit"))
         mysql_put(sql, "CAST(%I AS UNSIGNED)", name);
-    else if (has_binary_json(connection, field))
-        mysql_put(
-            sql,
-            "%I, IF(%I IS NULL OR %I = CAST(CAST(%I AS CHAR) AS JSON), NULL, COALESCE(JSON_SEARCH(%I, 'all', '%%'), JSON_ARRAY()))",
-            name, name, name, name, name);
     else
         mysql_put(sql, "%I", name);
+    if (has_binary_json(connection, field)) {
+        buffer_put_string(sql, ", ");
+        mysql_json_put_search(sql, name);
+    }
 }
 
 /* Rows are taken from the packets as they are, which spares the library's copy of every value. */

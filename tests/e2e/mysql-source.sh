@@ -537,8 +537,6 @@ connects() {
 # new_certificate NAME SUBJECT [OPTION...]
 new_certificate() {
     openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout "$1.key" -out "$1.pem" -subj "/CN=$2" "${@:3}" 2>/dev/null
-    # MySQL 5.7 reads only the older form of key.
-    openssl rsa -traditional -in "$1.key" -out "$1.key" 2>/dev/null
     chmod 644 "$1.key"
 }
 
@@ -602,13 +600,16 @@ for flavor in $(mysql_flavors); do
     for test in snapshot_under_writers snapshot_fails_no_open_transaction reload_gets_past_an_open_transaction xa rollbacks partial_row_images \
         switch_to_a_promoted_replica lost_log start_position other_databases_stay_out statements_stop_the_agent \
         ddl_stops_the_agent cascade_from_outside_and_all_databases tables_without_transactions_end_exact \
-        ranges_of_any_key cutover_names_writers_and_fences missing_privileges_are_named tls_modes option_files; do
+        ranges_of_any_key cutover_names_writers_and_fences missing_privileges_are_named option_files; do
         variant "test_$test" "$flavor"
     done
     variant test_ddl_is_not_left_waiting_behind_the_copy "$flavor" ALTER ADD extra int
     variant test_ddl_is_not_left_waiting_behind_the_copy "$flavor" TRUNCATE
-    [[ $flavor == mysql-5.7 ]] || variant test_compressed_log "$flavor"
-    [[ $flavor == mysql-5.7 ]] || variant test_hidden_columns "$flavor"
+    # This build of 5.7 also has no TLS that today's OpenSSL accepts.
+    [[ $flavor != mysql-5.7 ]] || continue
+    for test in compressed_log hidden_columns tls_modes; do
+        variant "test_$test" "$flavor"
+    done
     [[ $flavor != mysql-8.0 && $flavor != mysql-9 ]] || variant test_partial_json "$flavor" FULL
 done
 variant test_partial_json mysql-8.4 FULL

@@ -7,7 +7,7 @@ RANDOM_BYTES="UNHEX(SHA2(RAND(#), 512))"
 RANDOM_BITS="(CAST(CONV(LEFT(SHA2(RAND(#), 256), 16), 16, 10) AS UNSIGNED) >> FLOOR(POW(RAND(#), 2) * 64))"
 RANDOM_DOUBLE="(RAND(#) - 0.5) * POW(10, ROUND(POW(RAND(#) * 2 - 1, 5) * 307))"
 RANDOM_DIGITS="RIGHT(CONCAT($RANDOM_BITS, $RANDOM_BITS, $RANDOM_BITS, $RANDOM_BITS), FLOOR(RAND(#) * 66))"
-RANDOM_TEXT="SUBSTRING(CONCAT('a \"é\\\\ß''Ω\\0ж\\t中文ｶﾅ한😀ก/\\n€', CHAR(1, 127 USING ascii), '  '), 1 + RAND(#) * 20, RAND(#) * 20)"
+RANDOM_TEXT="SUBSTRING(CONCAT('a \"é\\\\ß''Ω\\0ж\\t中文ｶﾅ한😀ก/\\n€', CHAR(1, 31, 127 USING ascii), '  '), 1 + RAND(#) * 20, RAND(#) * 20)"
 RANDOM_DAY="CONCAT_WS('-', LPAD(FLOOR(RAND(#) * 10000), 4, 0), FLOOR(RAND(#) * 13), FLOOR(RAND(#) * 32))"
 
 # plan_column TYPE VALUE...: each row takes one of the values, or NULL. The server cuts what does not fit.
@@ -130,7 +130,8 @@ plan_json() {
     local leaf leaves=("$RANDOM_TEXT" "$RANDOM_DOUBLE" "ROUND(RAND(#) * POW(10, FLOOR(RAND(#) * 20)))" "$RANDOM_BITS"
         "-CAST($RANDOM_BITS >> 1 AS SIGNED)" "CAST(RAND(#) * 1000 - 500 AS DECIMAL(30, 12))" "CAST(RAND(#) AS DECIMAL(3, 2))"
         "DATE('2000-01-01' + INTERVAL RAND(#) * 9999 DAY)" "SEC_TO_TIME(ROUND((RAND(#) - 0.5) * 6040000, 6))"
-        "FROM_UNIXTIME(ROUND(RAND(#) * 2e9, 6))" "LEFT($RANDOM_BYTES, RAND(#) * 70)" "RAND(#) < 0.5" "'2020-01-02'" NULL)
+        "FROM_UNIXTIME(ROUND(RAND(#) * 2e9, 6))" "LEFT($RANDOM_BYTES, RAND(#) * 70)" "RAND(#) < 0.5" "'2020-01-02'" NULL
+        "'12:00:00.000000'" "'base64:type15:AA=='" "'é20-01-02'" "'a\\n0-01-02'")
     for leaf in "${leaves[@]}"; do
         plan_typed_column json "JSON_EXTRACT(JSON_ARRAY($leaf), '\$[0]')" never
         plan_typed_column json "JSON_OBJECT($RANDOM_TEXT, $leaf, $RANDOM_TEXT, JSON_ARRAY($leaf, JSON_OBJECT(), ${leaves[RANDOM % ${#leaves[@]}]}))" never
