@@ -13,7 +13,7 @@ create table event (id bigint auto_increment primary key, at datetime(6) not nul
 
 -- 2,000 words, each padded to 9 characters.
 select group_concat(rpad(left(md5(seq),3+seq%7),9) separator '') into @words from seq_1_to_2000;
-set @words = cast(@words as binary), @customers = round(50000*@scale);
+set @words = cast(@words as binary), @customers = cast(50000*@scale as unsigned);
 set @word = 'convert(rtrim(substr(@words,1+9*round(pow(rand(),SKEW)*1999),9)) using ascii)';
 set @even = replace(@word,'SKEW',1), @likely = replace(@word,'SKEW',2), @skewed = replace(@word,'SKEW',3);
 execute immediate concat('insert into customer select seq,

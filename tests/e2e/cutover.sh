@@ -22,7 +22,7 @@ test_status_follows_the_migration() {
 }
 
 test_target_waits_for_the_end_record() {
-    new_small_migration
+    new_small_migration "$1"
     agent export
     refuses 3 loader cutover target
     assert_mentions 'cutover source'
@@ -34,7 +34,7 @@ write_note() {
 }
 
 test_source_refuses_while_it_is_written_to() {
-    new_small_migration
+    new_small_migration "$1"
     catch_up
     start_session "$SOURCE" write_note
     refuses 1 agent cutover source
@@ -45,7 +45,7 @@ test_source_refuses_while_it_is_written_to() {
 }
 
 test_differing_row_counts() {
-    new_small_migration
+    new_small_migration "$1"
     catch_up
     sql "$TARGET" "DELETE FROM note WHERE id = 2"
     agent cutover source
@@ -58,7 +58,7 @@ test_differing_row_counts() {
 }
 
 test_change_that_finds_no_row_stops_the_load() {
-    new_small_migration
+    new_small_migration "$1"
     catch_up
     sql "$TARGET" "DELETE FROM note WHERE id = 2"
     sql "$SOURCE" "BEGIN; INSERT INTO note VALUES (4, ''); UPDATE note SET body = 'read' WHERE id = 2; COMMIT"
@@ -157,3 +157,10 @@ test_finished_target_is_ready_for_use() {
 }
 variant test_finished_target_is_ready_for_use t
 variant test_finished_target_is_ready_for_use f --skip-validation
+
+for engine in $(engines); do
+    variant test_target_waits_for_the_end_record "$(main_flavor "$engine")"
+    variant test_source_refuses_while_it_is_written_to "$(main_flavor "$engine")"
+    variant test_differing_row_counts "$(main_flavor "$engine")"
+    variant test_change_that_finds_no_row_stops_the_load "$(main_flavor "$engine")"
+done

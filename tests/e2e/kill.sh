@@ -64,3 +64,4 @@ for engine in $(engines); do
     variant test_at_random "$(main_flavor "$engine")"
 done
 variant test_at_random postgres-12
+variant test_at_random mysql-8.4

@@ -15,7 +15,7 @@ variant test_full_load_finishes_the_target postgres
 variant test_full_load_finishes_the_target postgres-12
 
 test_full_load_under_writes_is_one_snapshot() {
-    new_migration
+    new_migration "$1"
     open_bank
     agent export --mode full-load --jobs 3
     stop_sessions
@@ -59,16 +59,16 @@ test_cdc_from_a_position() {
     assert_databases_equal
 }
 
-# new_occupied_target [MORE_COLUMNS]
+# new_occupied_target FLAVOR [MORE_COLUMNS]
 new_occupied_target() {
-    new_small_migration
+    new_small_migration "$1"
     agent export
     on_engine create_database "$TARGET"
-    sql "$TARGET" "CREATE TABLE note (id int PRIMARY KEY, body text ${1:-}); INSERT INTO note VALUES (9, 'old')"
+    sql "$TARGET" "CREATE TABLE note (id int PRIMARY KEY, body text ${2:-}); INSERT INTO note (id, body) VALUES (9, 'old')"
 }
 
 test_existing_table_is_refused() {
-    new_occupied_target
+    new_occupied_target "$1"
     refuses 1 loader load
     assert_mentions note --if-exists
     assert_notes 9
@@ -78,14 +78,14 @@ test_existing_table_is_refused() {
 }
 
 test_if_exists_drop() {
-    new_occupied_target ", stray int"
+    new_occupied_target "$1" ", stray int"
     loader load --if-exists drop
     add_notes 4
     finish_and_compare
 }
 
 test_if_exists_truncate() {
-    new_occupied_target
+    new_occupied_target postgres
     sql "$TARGET" "CREATE INDEX own_index ON note (body)"
     loader load --if-exists truncate
     add_notes 4
@@ -98,10 +98,17 @@ test_if_exists_truncate() {
 }
 
 test_if_exists_keep() {
-    new_occupied_target
+    new_occupied_target "$1"
     loader load --if-exists keep
     add_notes 4
     agent export
     loader load --if-exists keep
     assert_notes 1 2 3 4 9
 }
+
+for engine in $(engines); do
+    variant test_full_load_under_writes_is_one_snapshot "$(main_flavor "$engine")"
+    variant test_existing_table_is_refused "$(main_flavor "$engine")"
+    variant test_if_exists_drop "$(main_flavor "$engine")"
+    variant test_if_exists_keep "$(main_flavor "$engine")"
+done

@@ -39,6 +39,42 @@ test_values_with_other_settings() {
     assert_databases_equal
 }
 
+on_source_unchecked() {
+    mysql_sql "$SOURCE" --init-command="SET sql_mode = 'ALLOW_INVALID_DATES'"
+}
+
+# Random rows of every type go in by the copy, as inserts and as updates, and leave a table without a key.
+test_random_values() {
+    local table tables
+    RANDOM=${SEED:-1}
+    new_migration "$1"
+    plan_every_type "$1"
+    create_planned_tables
+    mapfile -t tables < <(cut -d ' ' -f 3 schema)
+    on_source_unchecked <inserts
+    for table in "${tables[@]}"; do
+        echo "CREATE TABLE ${table}_keyless SELECT * FROM $table WHERE id < 20;"
+    done | on_source_unchecked
+    catch_up
+    for table in "${tables[@]}"; do
+        echo "UPDATE $table SET id = id + 1000 WHERE id < 10; DELETE FROM $table WHERE id < 1000;
+            UPDATE ${table}_keyless SET id = -id WHERE id > 1;"
+    done | on_source_unchecked
+    on_source_unchecked <inserts
+    finish_and_compare
+}
+
+test_changes_only() {
+    new_migration mariadb mariadb "CHARACTER SET utf8mb4"
+    mysql_fixture keys
+    on_engine create_database "$TARGET"
+    mysql_client mariadb-dump "$SOURCE" | sql "$TARGET"
+    agent export --mode cdc
+    mysql_fixture keys-changes
+    catch_up --mode cdc
+    finish_and_compare
+}
+
 test_keys_and_cascades() {
     new_migration "$1" "$1" "CHARACTER SET utf8mb4"
     migrate_fixture keys
@@ -177,6 +213,7 @@ test_killed_loader_leaves_its_statement() {
 for flavor in $(mysql_flavors); do
     variant test_values "$flavor" "$flavor"
     variant test_values_with_other_settings "$flavor"
+    variant test_random_values "$flavor"
     variant test_keys_and_cascades "$flavor"
     [[ $flavor == mariadb ]] || variant test_typed_json "$flavor"
     variant test_refused_row_is_named "$flavor"

@@ -60,3 +60,43 @@ for sample in test_pagila test_chinook; do
     variant "$sample" postgres-12 postgres-18
     variant "$sample" postgres-18 postgres-18
 done
+
+# Film's triggers write to another table, and a change of a customer's id cascades.
+sakila_writes() {
+    echo "BEGIN;
+        INSERT INTO rental (inventory_id, customer_id, staff_id) VALUES ($1, $((RANDOM % 99 + 500)), 1);
+        INSERT INTO payment (customer_id, staff_id, rental_id, amount) VALUES (599, 1, last_insert_id(), 2.99);
+        UPDATE film SET description = concat(description, ' Again.'), special_features = 'Trailers'
+            WHERE film_id = $((RANDOM % 1000 + 1));
+        COMMIT;
+        UPDATE customer SET customer_id = customer_id + 1000 WHERE customer_id = $(($1 % 500));
+        DELETE FROM rental WHERE rental_id = $1;"
+}
+
+test_sakila() {
+    need_sample sakila
+    new_migration "$1" "$2"
+    sed -E "/^(DROP|CREATE) SCHEMA|^USE /d; s/\bsakila\./$NAME./" "$SAMPLES"/sakila/sakila-mv-{schema,data}.sql |
+        sql "$SOURCE"
+    migrate_under_writes sakila_writes
+}
+
+chinook_mysql_writes() {
+    chinook_writes "$1" | sed -E 's/_([a-z])/\u\1/g; s/(INTO|UPDATE|FROM) ([a-z])/\1 \u\2/'
+}
+
+test_chinook_mysql() {
+    need_sample chinook
+    new_migration "$1" "$2"
+    sed '1,/^USE /d' "$SAMPLES/chinook/Chinook_MySql.sql" | sql "$SOURCE"
+    migrate_under_writes chinook_mysql_writes
+}
+
+for sample in test_sakila test_chinook_mysql; do
+    for flavor in $(mysql_flavors); do
+        variant "$sample" "$flavor" "$flavor"
+    done
+    variant "$sample" mariadb mysql-8.4
+    variant "$sample" mysql-8.4 mariadb
+    [[ ${VERSIONS:-} != all ]] || variant "$sample" mysql-5.7 mysql-8.4
+done
