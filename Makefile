@@ -9,7 +9,7 @@
 # data, and memory at ten times the rows. ONLY=PATTERN narrows the tests or benchmarks by name.
 
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g
 PACKAGES := glib-2.0 jansson libcrypto libzstd libxxhash libpq libmariadb sqlite3 libcurl libarchive libisal
 FOLDERS := base format device stream database local-agent remote-loader
 

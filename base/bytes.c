@@ -20,13 +20,6 @@ GBytes *buffer_steal(Buffer *buffer)
     return bytes;
 }
 
-void buffer_put_varint(Buffer *buffer, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        buffer_put_u8(buffer, (uint8_t)(value | 0x80));
-    buffer_put_u8(buffer, (uint8_t)value);
-}
-
 uint64_t cursor_varint(Cursor *cursor)
 {
     uint64_t value = 0;

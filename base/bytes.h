@@ -39,7 +39,6 @@ void buffer_clear(Buffer *buffer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Buffer, buffer_clear)
 /* Hands the contents over and leaves the buffer empty. */
 GBytes *buffer_steal(Buffer *buffer);
-void buffer_put_varint(Buffer *buffer, uint64_t value);
 
 /* Room for `more` bytes at the end. The caller adds what it wrote to `size`. */
 static inline uint8_t *buffer_room(Buffer *buffer, size_t more)
@@ -72,6 +71,13 @@ static inline void buffer_put_string(Buffer *buffer, const char *text)
 static inline void buffer_put_u8(Buffer *buffer, uint8_t value)
 {
     *buffer_extend(buffer, 1) = value;
+}
+
+static inline void buffer_put_varint(Buffer *buffer, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        buffer_put_u8(buffer, (uint8_t)(value | 0x80));
+    buffer_put_u8(buffer, (uint8_t)value);
 }
 
 static inline Span buffer_span(const Buffer *buffer)

@@ -14,6 +14,19 @@ bench_export() {
     race_export 1.5 2
 }
 
+# What the server alone takes to send the rows, which no exporter can beat.
+bench_floor() {
+    local run
+    open_shop "$SCALE"
+    for ((run = 0; run < RUNS; run++)); do
+        rm -rf dump
+        timed peer peer_dump zstd
+        printf 'COPY %s TO STDOUT (FORMAT binary)\n' line event purchase customer |
+            timed floor program xargs -d '\n' -n 1 -P "$JOBS" "$POSTGRES_DEBIAN_BIN/psql" -Xq -d "$SOURCE" -c
+    done
+    record "$BENCHMARK (psql, rows discarded)" "pg_dump zstd" "$(median_seconds peer)" "$(median_seconds floor)" s 0
+}
+
 bench_load() {
     open_shop "$SCALE"
     race_load 1.1 2
@@ -22,7 +35,7 @@ bench_load() {
 long_tenfold() {
     open_shop "$(awk "BEGIN { print $SCALE * 10 }")"
     new_target "$FLAVOR"
-    timed export export_rows
+    timed export export_full_load
     timed load loader load --jobs "$JOBS" --quiet
     assert_same_counts
     record_memory "$BENCHMARK export" export

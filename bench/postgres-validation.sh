@@ -26,7 +26,8 @@ bench_digests() {
     for ((run = 0; run < RUNS; run++)); do
         rm -rf plain
         mkdir plain
-        STORE=plain timed export export_rows --name "plain_$run"
+        STORE=plain timed export export_rows --name plain
+        STORE=plain agent cleanup source --name plain --abandon >/dev/null
         timed source-peer peer_checksums "$SOURCE"
         timed source agent validate --jobs "$JOBS" --quiet
         timed target-peer peer_checksums "$TARGET"

@@ -10,7 +10,8 @@ bench_bucket_export() {
     open_shop "$SCALE"
     new_bucket
     for ((run = 0; run < RUNS; run++)); do
-        rm -rf dump "$XDG_STATE_HOME"
+        rm -rf dump
+        forget_stream
         # shellcheck disable=SC2016
         timed peer program bash -ec 'pg_dump=$1 url=$2 jobs=$3; shift 3
             "$pg_dump" -Fd -j "$jobs" -Z zstd -f dump -d "$url"
@@ -29,7 +30,7 @@ bench_verify() {
     local run copy files
     open_shop "$SCALE"
     for copy in 1 2 3 4; do
-        export_rows --name "copy_$copy" >/dev/null
+        export_full_load --name "copy_$copy" >/dev/null
     done
     mapfile -t files < <(find "$STORE" -type f)
     for ((run = 0; run < RUNS; run++)); do

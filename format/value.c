@@ -96,20 +96,6 @@ void column_clear(Column *column)
     *column = (Column){.type = column->type};
 }
 
-void column_put_canonical(const Column *column, size_t row, Buffer *out)
-{
-    buffer_put_u8(out, column->states[row]);
-    if (column->states[row] != CELL_VALUE)
-        return;
-    if (type_is_number(column->type)) {
-        buffer_put_be64(out, (uint64_t)column->numbers[row]);
-    } else {
-        Span bytes = column_bytes(column, row);
-        buffer_put_varint(out, bytes.size);
-        buffer_put(out, bytes.data, bytes.size);
-    }
-}
-
 Block *block_new(size_t width)
 {
     Block *block = g_atomic_rc_box_alloc0(sizeof(Block) + width * sizeof(Column));

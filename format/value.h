@@ -113,7 +113,24 @@ static inline void column_add_cell(Column *to, const Column *from, size_t row)
 }
 
 /* Appends the cell so that two rows give the same bytes exactly when their cells are the same. */
-void column_put_canonical(const Column *column, size_t row, Buffer *out);
+static inline void column_put_canonical(const Column *column, size_t row, Buffer *out)
+{
+    uint8_t *to = buffer_room(out, 1 + sizeof(uint64_t));
+    bool has_value = column->states[row] == CELL_VALUE;
+
+    to[0] = column->states[row];
+    if (type_is_number(column->type)) {
+        store_be64(to + 1, (uint64_t)column->numbers[row]);
+        out->size += has_value ? 1 + sizeof(uint64_t) : 1;
+        return;
+    }
+    out->size++;
+    if (has_value) {
+        Span bytes = column_bytes(column, row);
+        buffer_put_varint(out, bytes.size);
+        buffer_put(out, bytes.data, bytes.size);
+    }
+}
 
 /* Columns of equal length. The row count is explicit because a table may have no columns. */
 typedef struct {

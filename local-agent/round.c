@@ -31,7 +31,9 @@ bool round_close(Round *round, bool succeeded, GError **error)
     snapshot_free(round->snapshot);
     cancel_request(&round->watcher_stop);
     g_thread_join(round->watcher);
-    if (!succeeded && round->given_up && error_absorb(error, ERROR_CANCELLED))
+    /* Sessions that were ended to give way fail like any broken connection. */
+    if (!succeeded && round->given_up &&
+        (error_absorb(error, ERROR_CANCELLED) || error_absorb(error, ERROR_FAILED)))
         g_propagate_error(error, g_steal_pointer(&round->given_up));
     g_clear_error(&round->given_up);
     if (round->catalog != round->agent->catalog)

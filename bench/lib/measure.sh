@@ -86,6 +86,7 @@ restore_workspace() {
 
 # Forgets the last export, so that the next one starts afresh.
 forget_stream() {
+    agent cleanup source --abandon --quiet >/dev/null
     rm -rf "$STORE" "$XDG_STATE_HOME"
     mkdir "$STORE"
 }

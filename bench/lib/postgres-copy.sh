@@ -28,7 +28,12 @@ peer_dump() {
 }
 
 export_rows() {
-    agent export --mode full-load --jobs "$JOBS" --quiet "$@"
+    agent export --jobs "$JOBS" --quiet "$@"
+}
+
+# A stream that a single load finishes, as pg_restore does its dump.
+export_full_load() {
+    export_rows --mode full-load "$@"
 }
 
 # race_bytes MUST [GOAL], against the smaller of pg_dump's two forms.
@@ -83,7 +88,7 @@ race_load() {
     rm -rf dump
     "$bin/pg_dump" -Fd -j "$JOBS" -Z 0 -f dump -d "$SOURCE"
     forget_stream
-    export_rows >/dev/null
+    export_full_load >/dev/null
     for ((run = 0; run < RUNS; run++)); do
         empty_target
         timed peer program "$bin/pg_restore" -j "$JOBS" -d "$TARGET" dump

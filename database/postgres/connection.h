@@ -49,6 +49,9 @@ char *pg_value(Pg *pg, GError **error, const char *format, ...);
 PGresult *pg_result(Pg *pg, GError **error);
 /* Waits up to `timeout_ms` for input, and takes it in. */
 bool pg_await_input(Pg *pg, int timeout_ms, GError **error);
+/* The same while much is flowing. Waking for each of the server's writes costs both sides more than the
+ * bytes do, so once the input is drained this lets some gather. */
+bool pg_await_burst(Pg *pg, GError **error);
 /* After a libpq call has failed. */
 bool pg_fail(Pg *pg, GError **error);
 

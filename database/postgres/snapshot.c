@@ -4,7 +4,7 @@
 
 #define BEGIN_READING "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
 
-enum { COPY_HEADER_BYTES = 19, COPY_TRAILER = 0xffff };
+enum { COPY_HEADER_BYTES = 19, COPY_TRAILER = 0xffff, FLOWING_BYTES = 256 << 10 };
 
 /* pg_largeobject is closed to all but superusers, so this reads through the functions, in pieces. The first
  * piece of an object says who owns it and may use it. */
@@ -115,17 +115,20 @@ static bool decode_row(Cursor *in, const Table *table, const PgCodec *codecs, Bl
 /* The server sends each row as one message, with the header in front of the first. */
 static bool read_copy(Pg *pg, const Table *table, const PgCodec *codecs, RowSink *sink, GError **error)
 {
+    size_t received = 0;
+
     for (size_t skip = COPY_HEADER_BYTES;; skip = 0) {
         char *message = NULL;
         int size = 0;
         while ((size = PQgetCopyData(pg->conn, &message, true)) == 0)
-            if (!pg_await_input(pg, INT_MAX, error))
+            if (!(received > FLOWING_BYTES ? pg_await_burst(pg, error) : pg_await_input(pg, INT_MAX, error)))
                 return false;
         if (size < 0)
             break;
 
         Cursor in = cursor_over((Span){(uint8_t *)message, (size_t)size});
         cursor_take(&in, skip);
+        received += (size_t)size;
 
         unsigned width = cursor_be16(&in);
         bool decoded = width != sink->block->width || decode_row(&in, table, codecs, sink->block, error);

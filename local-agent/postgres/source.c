@@ -103,6 +103,19 @@ static bool find_blocked(Source *base, unsigned waited_ms, char **who, GError **
     return true;
 }
 
+/* Ours that are inside a transaction belong to the snapshot. */
+static void give_way(Source *base)
+{
+    PgSource *source = (PgSource *)base;
+    g_autoptr(GError) ignored = NULL;
+
+    pg_run(
+        source->watcher, &ignored,
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %L AND backend_xmin IS NOT NULL"
+        " AND backend_type = 'client backend' AND pid NOT IN (pg_backend_pid(), %u)",
+        source->application, source->pid);
+}
+
 static bool list_sessions(Source *base, GPtrArray *writing, GPtrArray *connected, GError **error)
 {
     PgSource *source = (PgSource *)base;
@@ -172,6 +185,7 @@ Source *pg_source_open(const SourceOptions *options, GError **error)
         .read_catalog = read_catalog,
         .schema_stamp = schema_stamp,
         .find_blocked = find_blocked,
+        .give_way = give_way,
         .now = pg_now,
         .capture = pg_capture,
         .read_counters = pg_read_counters,
@@ -193,6 +207,7 @@ Source *pg_source_open(const SourceOptions *options, GError **error)
         source_free(&source->base);
         return NULL;
     }
+    source->pid = (unsigned)PQbackendPID(source->pg->conn);
     source->base.name = g_strdup(options->name ? options->name : PQdb(source->pg->conn));
 
     g_autofree char *plain = plain_name(source->base.name);

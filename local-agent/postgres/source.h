@@ -19,6 +19,7 @@ typedef struct {
     char *slot;        /* also the name of our publication */
     char *guard;       /* of the event trigger and its schema */
     Pg *pg;
+    unsigned pid; /* of that session */
     Pg *watcher;
     int64_t blocked_pid;
     gint64 blocked_since_ms;

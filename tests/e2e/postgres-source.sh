@@ -15,6 +15,16 @@ test_alter_is_not_left_waiting_behind_the_copy() {
     finish_and_compare
 }
 
+# The copy is then waiting for the device, and not for the server.
+test_alter_is_not_left_waiting_behind_a_slow_device() {
+    new_noise_tables noise
+    add_noise noise 30000
+    spawn agent export --max-block 1 --max-rate 100kB --volume-size 1GB --jobs 1
+    wait_for_sql "$SOURCE" t "SELECT count(*) > 0 FROM pg_stat_activity
+        WHERE datname = current_database() AND query ~ '[C]OPY' AND state = 'active'"
+    sql "$SOURCE" "SET lock_timeout = '20s'; CREATE INDEX CONCURRENTLY ON noise (id)"
+}
+
 test_full_load_stops_for_an_alter() {
     new_slow_migration
     spawn agent export --mode full-load --max-block 1 2>stderr >stdout
