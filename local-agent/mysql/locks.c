@@ -8,29 +8,39 @@
 
 enum { MAX_LOCKING_SESSIONS = 16, PATIENCE_MS = 200, PATIENCE_PER_TABLE_MS = 1 };
 
+static bool add_names(MysqlConnection *connection, const char *schema, TableNames *names, GError **error)
+{
+    enum { NAME, TYPE, ENGINE, JUST_WRITTEN };
+    g_autoptr(MYSQL_RES) tables =
+        mysql_select(connection, error,
+                     "SELECT table_name, table_type, engine, update_time > NOW() - INTERVAL 3 SECOND"
+                     " FROM information_schema.tables WHERE table_schema = %L ORDER BY update_time DESC",
+                     schema);
+
+    for (MYSQL_ROW row; tables && (row = mysql_fetch_row(tables));) {
+        names->busy |= mysql_number(row[JUST_WRITTEN]) != 0;
+        if (mysql_holds_rows(row[TYPE], row[ENGINE]))
+            g_ptr_array_add(g_strcmp0(row[ENGINE], "InnoDB") == 0 ? names->transactional : names->others,
+                            mysql_format("%I.%I", schema, row[NAME]));
+    }
+    return tables != NULL;
+}
+
 bool table_names_read(MysqlConnection *connection, TableNames *names, GError **error)
 {
-    enum { SCHEMA, NAME, TYPE, ENGINE };
     g_autoptr(GPtrArray) databases = mysql_list_databases(connection, error);
 
     table_names_clear(names);
-    *names = (TableNames){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
+    *names = (TableNames){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free), false};
     if (!databases)
         return false;
-    FOR_EACH (char, schema, databases) {
-        g_autoptr(MYSQL_RES) tables =
-            mysql_select(connection, error,
-                         "SELECT table_schema, table_name, table_type, engine FROM information_schema.tables"
-                         " WHERE table_schema = %L ORDER BY update_time DESC",
-                         schema);
-        if (!tables)
+    FOR_EACH (char, schema, databases)
+        if (!add_names(connection, schema, names, error))
             return false;
-        for (MYSQL_ROW row; (row = mysql_fetch_row(tables));)
-            if (mysql_holds_rows(row[TYPE], row[ENGINE]))
-                g_ptr_array_add(g_strcmp0(row[ENGINE], "InnoDB") == 0 ? names->transactional : names->others,
-                                mysql_format("%I.%I", row[SCHEMA], row[NAME]));
-    }
-    return true;
+
+    g_autofree char *writer = mysql_select_text(connection, error, "SELECT 1 " FROM_WRITE_TRANSACTIONS " LIMIT 1");
+    names->busy |= writer && *writer;
+    return writer != NULL;
 }
 
 void table_names_clear(TableNames *names)
@@ -102,16 +112,17 @@ static char *lock_statement(const GPtrArray *tables, guint first, guint step)
 }
 
 /* A session that holds one table and waits for another can close a cycle with a transaction, and the server
- * then fails the transaction. So the busiest tables are all locked by different sessions. */
-GPtrArray *lock_tables(MysqlSource *source, const GPtrArray *tables, const GPtrArray *others,
-                       const Cancel *cancel, GError **error)
+ * then fails the transaction. So while there are writers, the busiest tables are locked by different sessions. */
+GPtrArray *lock_tables(MysqlSource *source, const TableNames *names, bool with_others, const Cancel *cancel, GError **error)
 {
+    const GPtrArray *tables = names->transactional;
+    guint sessions = MIN(tables->len, names->busy ? MAX_LOCKING_SESSIONS : 1);
     g_autoptr(GPtrArray) statements = g_ptr_array_new_with_free_func(g_free);
 
-    for (guint i = 0; i < MIN(tables->len, MAX_LOCKING_SESSIONS); i++)
-        g_ptr_array_add(statements, lock_statement(tables, i, MAX_LOCKING_SESSIONS));
-    if (others && others->len)
-        g_ptr_array_add(statements, lock_statement(others, 0, 1));
+    for (guint i = 0; i < sessions; i++)
+        g_ptr_array_add(statements, lock_statement(tables, i, sessions));
+    if (with_others && names->others->len)
+        g_ptr_array_add(statements, lock_statement(names->others, 0, 1));
     return acquire(source, statements, PATIENCE_MS + tables->len * PATIENCE_PER_TABLE_MS, cancel, error);
 }
 

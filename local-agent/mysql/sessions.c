@@ -11,9 +11,6 @@ enum { ID, LABEL, DATABASE, STATEMENT, STATE };
     "SELECT id, CONCAT('session ', id, ' (', user, '@', host, ')'), db, info, state"                         \
     " FROM information_schema.processlist WHERE command NOT IN ('Daemon', 'Killed')"                         \
     " AND command NOT LIKE 'Binlog Dump%%'"
-#define IS_WRITING                                                                                           \
-    "id IN (SELECT trx_mysql_thread_id FROM information_schema.innodb_trx WHERE trx_rows_modified > 0"       \
-    " OR trx_rows_locked > 0)"
 
 MysqlConnection *mysql_source_connect(MysqlSource *source, const Cancel *cancel, GError **error)
 {
@@ -117,7 +114,7 @@ void mysql_give_way(Source *base)
 static MYSQL_RES *select_writers(MysqlSource *source, GError **error)
 {
     return cancel_sleep(NULL, TRANSACTIONS_CACHE_MS, error)
-               ? mysql_select(source->main, error, CLIENTS " AND " IS_WRITING)
+               ? mysql_select(source->main, error, CLIENTS " AND id IN (SELECT trx_mysql_thread_id " FROM_WRITE_TRANSACTIONS ")")
                : NULL;
 }
 
@@ -146,7 +143,7 @@ static bool find_writers(MysqlSource *source, GPtrArray *writing, GError **error
     if (!table_names_read(source->main, &names, error))
         return false;
     for (unsigned tries = 0; tries < 3 && !writing->len; tries++) {
-        g_autoptr(GPtrArray) locks = lock_tables(source, names.transactional, names.others, NULL, error);
+        g_autoptr(GPtrArray) locks = lock_tables(source, &names, true, NULL, error);
         if (locks)
             return true;
         if (*error || !mysql_describe_writers(source, writing, error))

@@ -56,6 +56,8 @@ test_table_larger_than_a_device() {
 variant test_table_larger_than_a_device postgres plain in-turn
 variant test_table_larger_than_a_device postgres toasted at-once
 variant test_table_larger_than_a_device postgres-12 toasted in-turn
+variant test_table_larger_than_a_device mariadb plain in-turn
+variant test_table_larger_than_a_device mysql-8.4 plain at-once
 
 # The old ranges mean nothing once the rows have other places.
 test_rewritten_table_starts_over() {
