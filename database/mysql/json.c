@@ -275,17 +275,28 @@ static void put_opaque(Buffer *sql, const char *text, bool has_json_table)
     }
 }
 
+/* Some versions take every 32 hours of a time in JSON for a day, and store that as 24. They show it when they
+ * print one, and are then given a time that shrinks to the right one. */
+static void put_time(Buffer *sql, const char *text)
+{
+    bool negative = *text == '-';
+    uint64_t hours = mysql_number(text + negative);
+    uint64_t days = hours < 32 ? 0 : (hours - 8) / 24;
+
+    mysql_put(sql, "CAST(CONCAT(%L, IF(JSON_ARRAY(TIME '32:00:00') LIKE '%%32%%', %u, %u), %L) AS TIME(6))",
+              negative ? "-" : "", hours, hours + 8 * days, strchr(text, ':'));
+}
+
 static void put_typed(Buffer *sql, Span leaf, bool from_8_0)
 {
     g_autofree char *text = json_leaf_text(leaf);
 
     if (g_str_has_prefix(text, OPAQUE_START))
         put_opaque(sql, text, from_8_0);
+    else if (strchr(text, ':') && !strchr(text, ' '))
+        put_time(sql, text);
     else
-        mysql_put(sql, "CAST(%L AS %s)", text,
-                  strchr(text, ' ')   ? "DATETIME(6)"
-                  : strchr(text, ':') ? "TIME(6)"
-                                      : "DATE");
+        mysql_put(sql, "CAST(%L AS %s)", text, strchr(text, ' ') ? "DATETIME(6)" : "DATE");
 }
 
 typedef struct {

@@ -43,6 +43,27 @@ static bool check_features(const Dialect *dialect, const Catalog *catalog, GErro
                      dialect->from_mariadb ? "MariaDB" : "MySQL");
 }
 
+/* Or the server would give such a column a default, and perhaps ON UPDATE CURRENT_TIMESTAMP. */
+static bool check_timestamps(MysqlConnection *connection, const Catalog *catalog, GError **error)
+{
+    g_autofree char *explicit =
+        mysql_select_text(connection, error, "SELECT @@explicit_defaults_for_timestamp");
+
+    if (!explicit || mysql_number(explicit))
+        return explicit != NULL;
+    FOR_EACH (Table, table, catalog->tables)
+        FOR_EACH (Field, field, table->fields)
+            if (field->type == TYPE_INSTANT && !field->nullable &&
+                !json_object_get(field->native, "default")) {
+                error_set(error, ERROR_FAILED, "this server would give the column %s.%s.%s a default",
+                          table->schema, table->name, field->name);
+                return fail_hint(
+                    error,
+                    "Set explicit_defaults_for_timestamp = 1 on the target, then rerun the same command.");
+            }
+    return true;
+}
+
 static void note_conversions(const Dialect *dialect, const Catalog *catalog, GPtrArray *notes)
 {
     FOR_EACH (Object, object, catalog->objects) {
@@ -112,7 +133,8 @@ bool mysql_adopt_catalog(Session *session, GPtrArray *notes, GError **error)
     dialect_free(target->dialect);
     target->dialect = dialect_new(mysql_of(session), catalog, error);
     if (!target->dialect || !check_databases(mysql_of(session), catalog, error) ||
-        !check_features(target->dialect, catalog, error))
+        !check_features(target->dialect, catalog, error) ||
+        !check_timestamps(mysql_of(session), catalog, error))
         return false;
     note_conversions(target->dialect, catalog, notes);
     return warn_of_rights(session, error);

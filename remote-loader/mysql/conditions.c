@@ -17,7 +17,8 @@ static void put_equality(Buffer *sql, const Binding *binding, size_t row)
 
 static bool suits_a_list(const Field *field)
 {
-    return field->type == TYPE_INT || field->type == TYPE_TEXT || field->type == TYPE_BYTES ||
+    return field->type == TYPE_INT || field->type == TYPE_TEXT ||
+           (field->type == TYPE_BYTES && !mysql_field_is(field, "vector")) ||
            (field->type == TYPE_UINT && g_str_has_suffix(mysql_field_type(field), "int"));
 }
 
@@ -61,7 +62,7 @@ static void put_same_bytes(Buffer *sql, const Binding *binding, size_t row)
         return;
     }
     /* This lets the server use an index. */
-    if (binding->field->type == TYPE_TEXT || binding->field->type == TYPE_BYTES) {
+    if (suits_a_list(binding->field)) {
         put_equality(sql, binding, row);
         buffer_put_string(sql, " AND ");
     }

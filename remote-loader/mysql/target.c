@@ -6,17 +6,19 @@
 
 /* Unique checks stay on: without them MariaDB answers one duplicate by dropping the rows before it. */
 static const char writer_settings[] =
-    "SET foreign_key_checks = 0, unique_checks = 1, explicit_defaults_for_timestamp = 1, sql_notes = 1,"
+    "SET foreign_key_checks = 0, unique_checks = 1, sql_notes = 1,"
     " innodb_lock_wait_timeout = 31536000, lock_wait_timeout = 31536000"
     " /*!80400 , restrict_fk_on_non_standard_key = 0 */"
     " /*M!101100 , system_versioning_insert_history = 1, system_versioning_alter_history = KEEP */";
 
 static bool prepare_session(MysqlSession *session, GError **error)
 {
-    /* MySQL 8 lets only an administrator raise this. */
-    if (!mysql_run(session->connection, error, "SET max_error_count = 65535") &&
-        !error_absorb(error, ERROR_DENIED))
-        return false;
+    /* MySQL 8 keeps the first for administrators, and 5.7 the second. */
+    static const char *const wishes[] = {"max_error_count = 65535", "explicit_defaults_for_timestamp = 1"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(wishes); i++)
+        if (!mysql_run(session->connection, error, "SET %s", wishes[i]) && !error_absorb(error, ERROR_DENIED))
+            return false;
 
     g_autoptr(MYSQL_RES) result =
         mysql_select(session->connection, error,

@@ -47,7 +47,7 @@ on_source_unchecked() {
 test_random_values() {
     local table tables
     RANDOM=${SEED:-1}
-    new_migration "$1"
+    new_migration "$1" "$2"
     plan_every_type "$1"
     create_planned_tables
     mapfile -t tables < <(cut -d ' ' -f 3 schema)
@@ -213,7 +213,7 @@ test_killed_loader_leaves_its_statement() {
 for flavor in $(mysql_flavors); do
     variant test_values "$flavor" "$flavor"
     variant test_values_with_other_settings "$flavor"
-    variant test_random_values "$flavor"
+    variant test_random_values "$flavor" "${flavor/mysql-5.7/mysql-8.4}"
     variant test_keys_and_cascades "$flavor"
     [[ $flavor == mariadb ]] || variant test_typed_json "$flavor"
     variant test_refused_row_is_named "$flavor"

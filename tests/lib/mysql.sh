@@ -56,6 +56,7 @@ mysql_start() {
     options=(--no-defaults --datadir="$data" --port="$3" --bind-address=127.0.0.1 --socket=socket
         --pid-file="$data/pid" --log-error="$data/log" --tmpdir="$data" --server-id="$3" --log-bin=binlog
         --binlog-format=ROW --character-set-server=utf8mb4 --max-allowed-packet=64M --loose-mysqlx=OFF)
+    [[ $1 != mysql-5.7 ]] || options+=(--lc-messages-dir="$TOOLS_DIR/mysql-5.7/share/mysql")
     [[ ${DURABLE:-} == true ]] ||
         options+=(--innodb-flush-log-at-trx-commit=2 --sync-binlog=0 --innodb-doublewrite=0
             --innodb-flush-method=nosync)
