@@ -90,14 +90,14 @@ static void list_tables(Cat *cat, Outcome *outcome)
     FOR_EACH (Table, table, catalog->tables) {
         const char *label = label_of(cat, catalog, table);
         TableCopy copy;
-        json_t *rows = browser_find_copy(cat->browser, table->id, &copy)
-                           ? json_object_get(copy.listing->declaration, "rows")
-                           : NULL;
+        bool found = browser_find_copy(cat->browser, table->id, &copy);
+        json_t *rows = found && !copy.is_resumed ? json_object_get(copy.listing->declaration, "rows") : NULL;
         json_array_append_new(
             tables, json_pack("{ss si sO?}", "name", label, "columns", table->fields->len, "rows", rows));
         g_string_append_printf(outcome->text, "%-40s %s\n", label,
-                               rows ? words_count((uint64_t)json_integer_value(rows), "row").text
-                                    : "no complete copy here");
+                               rows    ? words_count((uint64_t)json_integer_value(rows), "row").text
+                               : found ? "copied in several goes"
+                                       : "no complete copy here");
     }
     json_object_update_new(outcome->json, json_pack("{ss ss so so}", "migration", cat->stream->migration,
                                                     "engine", catalog->engine, "database",
@@ -144,6 +144,13 @@ static bool print_rows(Cat *cat, GError **error)
     if (!browser_find_copy(cat->browser, table->id, &cat->copy)) {
         error_set(error, ERROR_NEEDS_MEDIA, "no complete copy of \"%s\" is here", cat->table_name);
         return fail_hint(error, "Name a store for every volume, once the export has copied the table.");
+    }
+    if (cat->copy.is_resumed) {
+        error_set(error, ERROR_FAILED,
+                  "\"%s\" was copied in several goes, which only a load can put together", cat->table_name);
+        return fail_hint(
+            error,
+            "Load the stream into a database, or ship the table in one go with `dbferry export --recopy`.");
     }
     if (cat->copy.is_superseded)
         report_warning("a newer copy of \"%s\" is not complete here, so this is an earlier one",

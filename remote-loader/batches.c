@@ -1,6 +1,7 @@
 #include "remote-loader/batches.h"
 
 #include "remote-loader/fold.h"
+#include "stream/read_ahead.h"
 
 enum { BATCH_BYTES = 48 << 20, BATCH_MS = 2000 };
 
@@ -13,6 +14,7 @@ struct Batcher {
     GAsyncQueue *permits; /* one for each batch that may be put together */
     bool ended;
 
+    ReadAhead *links;
     Packer *packer;
     Batch *batch;
     GHashTable *folds;  /* by Table */
@@ -219,7 +221,7 @@ static bool take_link(Batcher *batcher, const Manifest *link, GError **error)
         hand_over(batcher);
     batcher->link_is_split = false;
     FOR_EACH (FileEntry, file, files) {
-        g_autoptr(OpenChunk) chunk = stream_open_chunk(batcher->loader->stream, file, error);
+        g_autoptr(OpenChunk) chunk = read_ahead_chunk(batcher->links, file, error);
         if (!chunk)
             return false;
         json_decref(g_steal_pointer(&batcher->batch->position));
@@ -243,8 +245,8 @@ static void *make_batches(void *data)
     for (const Manifest *link = batcher->first; link && !link_is_event(link); link = owned) {
         Manifest *next = NULL;
         if (take_link(batcher, link, &failure) && cancel_check(&batcher->stop, &failure))
-            stream_read_link(batcher->loader->stream, (uint64_t)json_get_int(link->body, "number") + 1,
-                             link->hash, &next, &failure);
+            read_ahead_link(batcher->links, (uint64_t)json_get_int(link->body, "number") + 1, link->hash,
+                            &next, &failure);
         manifest_free(owned);
         owned = next;
     }
@@ -263,6 +265,7 @@ Batcher *batcher_start(Loader *loader, const Manifest *first)
     batcher->first = first;
     batcher->ready = g_async_queue_new();
     batcher->permits = g_async_queue_new();
+    batcher->links = read_ahead_new(loader->stream, true);
     batcher->packer = packer_new();
     batcher->folds = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fold_free);
     batcher->touched = g_ptr_array_new();
@@ -288,6 +291,7 @@ void batcher_free(Batcher *batcher)
     g_thread_join(batcher->thread);
     g_async_queue_unref(batcher->ready);
     g_async_queue_unref(batcher->permits);
+    read_ahead_free(batcher->links);
     packer_free(batcher->packer);
     g_hash_table_unref(batcher->folds);
     g_ptr_array_unref(batcher->touched);

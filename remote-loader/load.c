@@ -80,6 +80,7 @@ static bool await_link(Loader *loader, GError **error)
 static bool follow(Loader *loader, GError **error)
 {
     g_autofree char *announced = NULL;
+    gint64 announced_ms = 0;
 
     for (;;) {
         int64_t rows_before = json_get_int(loader->result, "rows");
@@ -91,13 +92,19 @@ static bool follow(Loader *loader, GError **error)
 
         g_autofree char *cause = caught_up ? g_strdup("further changes") : error_cause(*error);
         /* Whoever swaps the devices must hear that this one is done. */
-        if (g_strcmp0(cause, announced) != 0 || json_get_int(loader->result, "rows") != rows_before)
+        if (g_strcmp0(cause, announced) != 0 || json_get_int(loader->result, "rows") != rows_before) {
             report_note("waiting%s %s", caught_up ? " for" : ":", cause);
+            announced_ms = clock_ms();
+        }
         g_free(announced);
         announced = g_steal_pointer(&cause);
         g_clear_error(error);
-        if (caught_up ? !await_link(loader, error)
-                      : !cancel_sleep(NULL, MAX_POLL_MS / 2, error) || !refresh(loader, error))
+        if (caught_up
+                ? !await_link(loader, error)
+                : !cancel_sleep(
+                      NULL, (unsigned)CLAMP((clock_ms() - announced_ms) / 16, MAX_POLL_MS / 2, REFRESH_MS),
+                      error) ||
+                      !refresh(loader, error))
             return false;
     }
 }

@@ -2,6 +2,9 @@
 #include "remote-loader/loader_internal.h"
 
 #include "base/report.h"
+#include "stream/read_ahead.h"
+
+enum { LINKS_WORTH_REMEMBERING = 100 };
 
 static bool open_stream(Loader *loader, GError **error)
 {
@@ -23,14 +26,16 @@ static bool open_stream(Loader *loader, GError **error)
 }
 
 /* What cannot be read yet just ends the look. Reading it in its turn will say why. */
-static void look_ahead(Loader *loader)
+static void read_later_marks(Loader *loader)
 {
+    g_autoptr(ReadAhead) links = read_ahead_new(loader->stream, false);
+
     loader->looked_through = MAX(loader->looked_through, (uint64_t)json_get_int(loader->main, "link"));
     for (;; loader->looked_through++) {
         g_autoptr(GError) ignored = NULL;
         g_autoptr(Manifest) link = NULL;
         if (cancel_requested(NULL) ||
-            !stream_read_link(loader->stream, loader->looked_through + 1, NULL, &link, &ignored) || !link)
+            !read_ahead_link(links, loader->looked_through + 1, NULL, &link, &ignored) || !link)
             return;
 
         g_autoptr(json_t) event =
@@ -49,6 +54,26 @@ static void look_ahead(Loader *loader)
                                 json_object_get(mark, "copy"));
         }
     }
+}
+
+/* While the devices travel, weeks of links pile up. A restart should not have to read them all again. */
+static void look_ahead(Loader *loader)
+{
+    const json_t *before = json_object_get(loader->main, "ahead");
+    uint64_t remembered = (uint64_t)json_get_int(before, "through");
+    g_autoptr(GError) ignored = NULL;
+
+    if (remembered > loader->looked_through) {
+        loader->looked_through = remembered;
+        json_object_update(loader->later_copies, json_object_get(before, "copies"));
+        json_object_update(loader->later_declarations, json_object_get(before, "declarations"));
+    }
+    read_later_marks(loader);
+    if (loader->looked_through >= remembered + LINKS_WORTH_REMEMBERING)
+        control_save(loader, loader->session, CONTROL_MAIN,
+                     json_pack("{s{sI sO sO}}", "ahead", "through", (json_int_t)loader->looked_through,
+                               "copies", loader->later_copies, "declarations", loader->later_declarations),
+                     &ignored);
 }
 
 /* A table that is copied again further on needs neither its present copy nor its changes until then. */

@@ -8,6 +8,7 @@
 typedef struct {
     uint32_t copy;
     const Catalog *catalog;
+    bool resumes;
 } Mark;
 
 struct Browser {
@@ -71,7 +72,8 @@ static bool take_event(Browser *browser, const Manifest *link, GError **error)
     }
     for (size_t i = 0; i < json_array_size(marks) && browser_catalog(browser); i++) {
         void *table = GUINT_TO_POINTER(json_get_int(json_array_get(marks, i), "table"));
-        Mark mark = {(uint32_t)json_get_int(json_array_get(marks, i), "copy"), browser_catalog(browser)};
+        Mark mark = {(uint32_t)json_get_int(json_array_get(marks, i), "copy"), browser_catalog(browser),
+                     json_object_get(json_array_get(marks, i), "resumes") != NULL};
         if (!g_hash_table_contains(browser->marks, table))
             g_hash_table_insert(browser->marks, table, g_array_new(false, false, sizeof(Mark)));
         g_array_append_val(g_hash_table_lookup(browser->marks, table), mark);
@@ -223,8 +225,12 @@ bool browser_find_copy(const Browser *browser, uint32_t table, TableCopy *copy)
 
     for (guint i = marks ? marks->len : 0; i-- > 0;) {
         const Mark *mark = &g_array_index(marks, Mark, i);
-        *copy = (TableCopy){mark->copy, mark->catalog, catalog_table(mark->catalog, table),
-                            stream_copy(browser->stream, mark->copy), i + 1 < marks->len};
+        *copy = (TableCopy){mark->copy,
+                            mark->catalog,
+                            catalog_table(mark->catalog, table),
+                            stream_copy(browser->stream, mark->copy),
+                            i + 1 < marks->len,
+                            mark->resumes};
         if (copy->table && copy->listing && copy->listing->declaration)
             return true;
     }

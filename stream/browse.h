@@ -30,6 +30,7 @@ typedef struct {
     const Table *table;
     const CopyListing *listing;
     bool is_superseded; /* by a copy that is not complete here */
+    bool is_resumed;    /* it holds only the rows that an earlier one left */
 } TableCopy;
 
 /* After the inventories are read: the table's newest copy that is known to be complete, if there is one. */

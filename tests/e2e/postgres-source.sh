@@ -19,9 +19,9 @@ test_alter_is_not_left_waiting_behind_the_copy() {
 test_alter_is_not_left_waiting_behind_a_slow_device() {
     new_noise_tables noise
     add_noise noise 30000
-    spawn agent export --max-block 1 --max-rate 100kB --volume-size 1GB --jobs 1
+    spawn agent export --max-block 1 --max-rate 10kB --volume-size 50MB --jobs 1
     wait_for_sql "$SOURCE" t "SELECT count(*) > 0 FROM pg_stat_activity
-        WHERE datname = current_database() AND query ~ '[C]OPY' AND state = 'active'"
+        WHERE datname = current_database() AND query ~ '[C]OPY'"
     sql "$SOURCE" "SET lock_timeout = '20s'; CREATE INDEX CONCURRENTLY ON noise (id)"
 }
 

@@ -87,5 +87,6 @@ test_killed_near_the_end() {
     change_parcels 1
     exits 0 agent export --json
     assert_json '.rows < 1500'
+    refuses 1 dbferry cat "$STORE" --key keys/loader.key --table parcel
     finish_and_compare
 }

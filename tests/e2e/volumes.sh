@@ -238,3 +238,25 @@ test_idle_followers_ask_little() {
     exits 0 dbferry cat mirror --key keys/loader.key --changes
     assert_mentions 'note number 4'
 }
+
+# The rows are on their way meanwhile, so the loader can only look through the changes.
+test_backlog_is_not_read_again_at_each_start() {
+    local id
+    new_small_migration
+    new_bucket
+    start_proxy
+    agent export --changes-to "s3://$BUCKET/changes"
+    swap_device shipped
+    STORE=s3://$BUCKET/changes
+    for ((id = 4; id < 110; id++)); do
+        add_notes "$id"
+        dbferry export --source "$SOURCE" --changes-to "$STORE" --key keys/agent.key --quiet
+    done
+    refuses 3 loader load
+    : >"$(proxy_file requests)"
+    refuses 3 loader load
+    (($(count_requests) < 30)) || fail "the second start took $(count_requests) requests"
+    exits 0 loader load --from shipped --json
+    assert_json '.transactions == 106'
+    assert_notes $(seq 109)
+}
