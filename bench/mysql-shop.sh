@@ -19,12 +19,10 @@ open_shop() {
 
 # In ranges, so that its threads share the largest table.
 peer_dump() {
-    rm -rf dump
     peer_tool mydumper "$SOURCE" --database "$NAME" --threads "$JOBS" --rows 250000 --outputdir dump "$@"
 }
 
 export_rows() {
-    forget_stream
     agent export --mode full-load --jobs "$JOBS" --quiet "$@"
 }
 
@@ -39,7 +37,9 @@ bench_export() {
     local run
     open_shop "$SCALE"
     for ((run = 0; run < RUNS; run++)); do
+        rm -rf dump
         timed peer peer_dump --compress
+        forget_stream
         timed dbferry export_rows
     done
     record_race mydumper 3.2 3.8
@@ -83,7 +83,9 @@ bench_digests() {
     local run side
     load_shop "$SCALE"
     for ((run = 0; run < RUNS; run++)); do
-        STORE=plain XDG_STATE_HOME=$WORKSPACE/plain-state timed export export_rows --name plain
+        rm -rf plain
+        mkdir plain
+        STORE=plain timed export export_rows --name "plain_$run"
         timed source-peer peer_digests "$SOURCE"
         timed source agent validate --jobs "$JOBS" --quiet
         timed target-peer peer_digests "$TARGET"
