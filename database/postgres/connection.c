@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-enum { WAIT_SLICE_MS = 100, BURST_PAUSE_US = 1500 };
+enum { WAIT_SLICE_MS = 100 };
 
 /* Whatever changes the text of a value, the meaning of a statement or how long it may take.
  * One statement, since older servers take no more on a replication connection. */
@@ -155,10 +155,10 @@ bool pg_await_input(Pg *pg, int timeout_ms, GError **error)
     return PQconsumeInput(pg->conn) || pg_fail(pg, error);
 }
 
-bool pg_await_burst(Pg *pg, GError **error)
+bool pg_await_burst(Pg *pg, unsigned pause_us, GError **error)
 {
     if (poll(&(struct pollfd){.fd = PQsocket(pg->conn), .events = POLLIN}, 1, 0) == 0)
-        g_usleep(BURST_PAUSE_US);
+        g_usleep(pause_us);
     return pg_await_input(pg, 0, error);
 }
 

@@ -51,7 +51,8 @@ PGresult *pg_result(Pg *pg, GError **error);
 bool pg_await_input(Pg *pg, int timeout_ms, GError **error);
 /* The same while much is flowing. Waking for each of the server's writes costs both sides more than the
  * bytes do, so once the input is drained this lets some gather. */
-bool pg_await_burst(Pg *pg, GError **error);
+bool pg_await_burst(Pg *pg, unsigned pause_us, GError **error);
+enum { BURST_PAUSE_US = 1000 };
 /* After a libpq call has failed. */
 bool pg_fail(Pg *pg, GError **error);
 

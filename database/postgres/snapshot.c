@@ -121,7 +121,8 @@ static bool read_copy(Pg *pg, const Table *table, const PgCodec *codecs, RowSink
         char *message = NULL;
         int size = 0;
         while ((size = PQgetCopyData(pg->conn, &message, true)) == 0)
-            if (!(received > FLOWING_BYTES ? pg_await_burst(pg, error) : pg_await_input(pg, INT_MAX, error)))
+            if (!(received > FLOWING_BYTES ? pg_await_burst(pg, BURST_PAUSE_US, error)
+                                           : pg_await_input(pg, INT_MAX, error)))
                 return false;
         if (size < 0)
             break;

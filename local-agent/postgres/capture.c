@@ -3,10 +3,13 @@
 
 #include "database/postgres/codec.h"
 
+#include <sys/socket.h>
+
 enum {
     DATA_HEADER_BYTES = 24,
-    /* The server sends each message by itself. Waking for each costs both sides more than decoding it. */
-    BURST_PAUSE_US = 2000,
+    SMALL_MESSAGE_BYTES = 400,
+    LOCAL_WINDOW_BYTES = 64 << 10, /* no less than one loopback packet */
+    LOCAL_PAUSE_US = 15000,
     MESSAGES_PER_CLOCK_LOOK = 64,
 };
 
@@ -20,7 +23,9 @@ typedef struct {
     bool in_transaction;
     char *held; /* the start of a transaction that lies beyond what was asked for */
     int held_size;
-    unsigned since_pause; /* messages */
+    size_t burst_messages; /* since the last wait */
+    size_t burst_bytes;
+    bool narrowed;
 } PgCapture;
 
 /* A flush position lets the server release its log. With none, its shutdown does not wait for us. */
@@ -74,16 +79,26 @@ static bool take_message(PgCapture *capture, Span message, uint64_t until, bool 
     return !in.failed || fail(error, ERROR_FAILED, "the server sent a malformed change");
 }
 
+/* The server sends each message by itself. On one host it then also pays for delivering each, which costs
+ * more than decoding it. Behind a small window that stays full, they pile up into few packets instead. */
+static bool narrow_local_window(const Pg *pg)
+{
+    const char *address = PQhostaddr(pg->conn);
+
+    return (g_str_has_prefix(address, "127.") || strcmp(address, "::1") == 0) &&
+           setsockopt(PQsocket(pg->conn), SOL_SOCKET, SO_RCVBUF, &(int){LOCAL_WINDOW_BYTES}, sizeof(int)) ==
+               0;
+}
+
 static bool await_messages(PgCapture *capture, int wait_ms, GError **error)
 {
-    enum { BUSY_MESSAGES = 64 };
-    bool drained = capture->since_pause < BUSY_MESSAGES;
-    bool idle = !capture->since_pause;
+    bool flowing = capture->burst_messages > 0;
+    bool small = capture->burst_bytes < capture->burst_messages * SMALL_MESSAGE_BYTES;
 
-    capture->since_pause = 0;
-    if (drained && !idle)
-        g_usleep(BURST_PAUSE_US);
-    return pg_await_input(capture->pg, idle ? wait_ms : 0, error);
+    capture->burst_messages = capture->burst_bytes = 0;
+    return flowing ? pg_await_burst(capture->pg, capture->narrowed && small ? LOCAL_PAUSE_US : BURST_PAUSE_US,
+                                    error)
+                   : pg_await_input(capture->pg, wait_ms, error);
 }
 
 static bool fail_ended(PgCapture *capture, GError **error)
@@ -125,7 +140,8 @@ static bool read_changes(Capture *base, const char *until_text, unsigned wait_ms
         }
 
         bool beyond = false;
-        capture->since_pause++;
+        capture->burst_messages++;
+        capture->burst_bytes += (size_t)capture->held_size;
         if (!take_message(capture, (Span){(uint8_t *)capture->held, (size_t)capture->held_size}, until,
                           &beyond, error))
             return false;
@@ -211,6 +227,7 @@ Capture *pg_capture(Source *base, const Catalog *catalog, const char *position, 
     capture->position = pg_position_parse(position);
     capture->decoder = decoder_new(catalog, lane);
     capture->pg = pg_connect_replication(source, NULL, &server, error);
+    capture->narrowed = capture->pg && narrow_local_window(capture->pg);
     /* The second check counts, since by then nobody else can move the slot. The first gives the better
      * message. */
     if (capture->pg && check_history(&capture->position, &server, error) &&
