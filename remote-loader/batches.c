@@ -3,7 +3,15 @@
 #include "remote-loader/fold.h"
 #include "stream/read_ahead.h"
 
-enum { BATCH_BYTES = 48 << 20, BATCH_MS = 2000 };
+enum {
+    /* Larger batches fold better and visit each of the target's pages less often. */
+    BATCH_BYTES_PER_JOB = 96 << 20,
+    MAX_BATCH_JOBS = 8,
+    /* A value is in its block and its delta, and while the batch before is applied, in a statement twice
+       over. */
+    COPIES_OF_A_VALUE = 4,
+    BATCH_MS = 2000,
+};
 
 struct Batcher {
     Loader *loader;
@@ -20,6 +28,7 @@ struct Batcher {
     GHashTable *folds;  /* by Table */
     GPtrArray *touched; /* the same Tables, in order */
     size_t held_bytes;
+    size_t limit_bytes;
     gint64 began_ms;
     bool link_is_split;
 };
@@ -181,7 +190,7 @@ static bool take_record(Batcher *batcher, const Record *record, GPtrArray *runs,
 
     if (record->kind == RECORD_CHANGES && table && !table_takes_changes(table_state(batcher->loader, table)))
         return true;
-    if (!runs->len && batcher->held_bytes >= BATCH_BYTES) {
+    if (!runs->len && batcher->held_bytes >= batcher->limit_bytes) {
         batcher->link_is_split = true;
         json_decref(g_steal_pointer(&batcher->batch->position));
         hand_over(batcher);
@@ -198,9 +207,9 @@ static bool take_record(Batcher *batcher, const Record *record, GPtrArray *runs,
     }
     if (record->kind != RECORD_CHANGES || !table || !changes_fit_table(block, table))
         return fail(error, ERROR_DAMAGED, "a record of changes does not fit the catalog");
-    /* Without a key, the fold holds each row a second time. */
+    /* Without a key, the fold holds each row once more. */
     batcher->held_bytes +=
-        block_memory(block) * (table->key->len ? 1 : 2) + block->rows * FOLD_BYTES_PER_CHANGE;
+        block_memory(block) * (COPIES_OF_A_VALUE + !table->key->len) + block->rows * FOLD_BYTES_PER_CHANGE;
     batcher->batch->changes += block->rows;
     g_ptr_array_add(runs, g_memdup2(&(Run){table, block_ref(block), 0}, sizeof(Run)));
     return true;
@@ -216,7 +225,7 @@ static bool take_link(Batcher *batcher, const Manifest *link, GError **error)
     if (!files)
         return false;
     if (batcher->batch->position &&
-        (files->len > 1 || batcher->link_is_split || batcher->held_bytes >= BATCH_BYTES / 2 ||
+        (files->len > 1 || batcher->link_is_split || batcher->held_bytes >= batcher->limit_bytes / 2 ||
          clock_ms() - batcher->began_ms >= BATCH_MS))
         hand_over(batcher);
     batcher->link_is_split = false;
@@ -263,6 +272,7 @@ Batcher *batcher_start(Loader *loader, const Manifest *first)
 
     batcher->loader = loader;
     batcher->first = first;
+    batcher->limit_bytes = (size_t)BATCH_BYTES_PER_JOB * MIN(loader->options->jobs, MAX_BATCH_JOBS);
     batcher->ready = g_async_queue_new();
     batcher->permits = g_async_queue_new();
     batcher->links = read_ahead_new(loader->stream, true);

@@ -8,6 +8,7 @@ typedef struct {
     GPtrArray *extras;  /* columns that the source lacks */
     bool other_uniques; /* than the key */
     bool deferrable;
+    bool has_unique; /* an index, which a table of the target's own may lack */
 } Shape;
 
 typedef struct {
@@ -49,12 +50,17 @@ static Shape *read_shape(Pg *pg, const Table *table, GError **error)
     g_autoptr(PGresult) columns = pg_query(
         pg, error,
         "SELECT attname, (SELECT count(*) > 1 FROM pg_index WHERE indrelid = attrelid AND (indisunique OR indisexclusion)),"
-        " EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND NOT indimmediate)"
+        " EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND NOT indimmediate),"
+        " EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique)"
         " FROM pg_attribute WHERE attrelid = %L::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = ''",
         name);
 
-    *shape = (Shape){pg_codecs(table), g_ptr_array_new_with_free_func(g_free),
-                     g_ptr_array_new_with_free_func(g_free), false, false};
+    *shape = (Shape){pg_codecs(table),
+                     g_ptr_array_new_with_free_func(g_free),
+                     g_ptr_array_new_with_free_func(g_free),
+                     false,
+                     false,
+                     false};
     for (int i = 0; columns && i < PQntuples(columns); i++) {
         bool extra = true;
         FOR_EACH (Field, field, table->fields)
@@ -63,6 +69,7 @@ static Shape *read_shape(Pg *pg, const Table *table, GError **error)
             g_ptr_array_add(shape->extras, g_strdup(PQgetvalue(columns, i, 0)));
         shape->other_uniques = pg_true(columns, i, 1);
         shape->deferrable = pg_true(columns, i, 2);
+        shape->has_unique = pg_true(columns, i, 3);
     }
     for (size_t i = 0; !*error && i < table->key->len; i++)
         g_ptr_array_add(shape->equals,
@@ -298,6 +305,18 @@ static bool update_rows(Pg *pg, const Delta *delta, const Shape *shape, GError *
            rewrite_sets(pg, delta, shape, error);
 }
 
+/* For a large batch the planner would rather hash the whole table. But the keys come sorted, so looking each
+ * up is quicker, and does not take longer as the table grows. */
+static bool choose_joins(PgSession *session, const Table *table, const Shape *shape, GError **error)
+{
+    const char *others = table->key->len && shape->has_unique ? "off" : "on";
+
+    return pg_run(
+        session->pg, error,
+        "SET LOCAL enable_hashjoin = %s; SET LOCAL enable_mergejoin = %s; SET LOCAL enable_seqscan = %s",
+        others, others, others);
+}
+
 bool pg_apply(Session *session, const Delta *delta, GError **error)
 {
     Pg *pg = pg_of(session);
@@ -305,6 +324,8 @@ bool pg_apply(Session *session, const Delta *delta, GError **error)
 
     /* TRUNCATE is refused while deferred checks wait. */
     if (!shape ||
+        ((delta->deletes || delta->updates->len) &&
+         !choose_joins((PgSession *)session, delta->table, shape, error)) ||
         (delta->truncate &&
          !pg_run(pg, error, shape->deferrable ? "DELETE FROM ONLY %T" : "TRUNCATE ONLY %T", delta->table)) ||
         (delta->deletes && !delete_rows(pg, delta, shape, error)) || !update_rows(pg, delta, shape, error))
