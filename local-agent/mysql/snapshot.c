@@ -6,7 +6,7 @@
 #include "local-agent/mysql/locks.h"
 #include "local-agent/mysql/log.h"
 
-enum { UNLOCKED_TRIES = 200, TRIES_BEFORE_SERVER_LOCK = 3, PAUSE_MS = 400, GIVE_UP_MS = 60000 };
+enum { UNLOCKED_TRIES = 200, PAUSE_MS = 400, GIVE_UP_MS = 60000 };
 
 typedef struct {
     MysqlSource *source;
@@ -115,10 +115,9 @@ static bool try_locked(Attempt *attempt, const TableNames *names, bool keeps_oth
 {
     MysqlSource *source = attempt->source;
     g_auto(TableNames) after = {0};
-    g_autoptr(GPtrArray) locks =
-        whole_server ? lock_server(source, attempt->cancel, error)
-                     : lock_tables(source, names, keeps_others,
-                                   attempt->cancel, error);
+    g_autoptr(GPtrArray) locks = whole_server
+                                     ? lock_server(source, attempt->cancel, error)
+                                     : lock_tables(source, names, keeps_others, attempt->cancel, error);
 
     if (!locks)
         return !*error;
@@ -177,15 +176,13 @@ static bool begin_together(Attempt *attempt, SnapshotKind kind, GError **error)
             return false;
         if (!taken && !try_locked(attempt, &names, keeps_others, false, &taken, error))
             return false;
-        if (!taken && !keeps_others && tries + 1 >= TRIES_BEFORE_SERVER_LOCK &&
-            !try_locked(attempt, &names, false, true, &taken, error))
+        if (!taken && !keeps_others && !try_locked(attempt, &names, false, true, &taken, error))
             return false;
         if (taken)
             return true;
 
         bool gives_up = clock_ms() - began_ms >= GIVE_UP_MS;
-        if (((gives_up || tries + 1 == TRIES_BEFORE_SERVER_LOCK) &&
-             !tell_of_writers(source, gives_up, error)) ||
+        if (((gives_up || tries == 0) && !tell_of_writers(source, gives_up, error)) ||
             !cancel_sleep(attempt->cancel, PAUSE_MS, error))
             return false;
     }

@@ -103,16 +103,16 @@ export_waits_or_is_done() {
 
 # A lock on one table, held while waiting for the other, would make the server fail this transaction.
 test_snapshot_fails_no_open_transaction() {
-    local agent_url
+    local agent_url round=0
     new_notes "$1"
     sql "$SOURCE" "CREATE TABLE reply (id int PRIMARY KEY, note int, FOREIGN KEY (note) REFERENCES note (id));
-        CREATE TABLE memo LIKE note"
+        $(seq -f 'CREATE TABLE memo%g LIKE note;' 20)"
     agent_url=$(url_of_least_user)
     open_session
     say "BEGIN; INSERT INTO reply VALUES (1, NULL)"
     SOURCE=$agent_url spawn agent export >stdout 2>stderr
-    until export_waits_or_is_done; do
-        say "DO SLEEP(0.3); INSERT INTO memo SELECT COUNT(*), '' FROM memo; UPDATE note SET body = UUID()"
+    until ((round >= 10)) && export_waits_or_is_done; do
+        say "DO SLEEP(0.3); INSERT INTO memo$((1 + round++ % 20)) VALUES ($round, ''); UPDATE note SET body = UUID()"
     done
     sql "$SOURCE" "SET lock_wait_timeout = 1; INSERT INTO reply VALUES (2, NULL)"
     say COMMIT
