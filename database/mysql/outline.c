@@ -37,6 +37,35 @@ char *mysql_common_type(const json_t *column)
     return g_strconcat(whole, charset ? " CHARACTER SET " : NULL, charset, NULL);
 }
 
+typedef struct {
+    json_t *entries;
+    json_t *spellings; /* the source's names by their lower case, where this server keeps only that */
+} Outline;
+
+static const char *spelling_of(const Outline *outline, const char *name)
+{
+    const char *spelling = json_get_string(outline->spellings, name);
+
+    return spelling ? spelling : name;
+}
+
+static bool read_spellings(MysqlConnection *connection, const Catalog *origin, json_t *spellings,
+                           GError **error)
+{
+    g_autofree char *folding = mysql_select_text(connection, error, "SELECT @@lower_case_table_names = 1");
+
+    FOR_EACH (Object, object, origin->objects) {
+        const char *name = json_get_string(object->native, "name");
+        if (!mysql_number(folding) ||
+            !g_strv_contains((const char *const[]){"table", "view", "sequence", NULL}, object->kind))
+            continue;
+
+        g_autofree char *folded = g_utf8_strdown(name, -1);
+        json_object_set_new(spellings, folded, json_string(name));
+    }
+    return folding != NULL;
+}
+
 static void put_names(GString *text, const json_t *names)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -46,15 +75,15 @@ static void put_names(GString *text, const json_t *names)
     g_string_append_c(text, ')');
 }
 
-static void add_entry(json_t *outline, const char *kind, const char *owner, const char *name,
+static void add_entry(const Outline *outline, const char *kind, const char *owner, const char *name,
                       const char *definition)
 {
     g_autofree char *key = g_strconcat(kind, " ", owner, ".", name, NULL);
 
-    json_object_set_new(outline, key, json_readable(definition));
+    json_object_set_new(outline->entries, key, json_readable(definition));
 }
 
-static void add_columns(json_t *outline, const char *table, const json_t *columns)
+static void add_columns(const Outline *outline, const char *table, const json_t *columns)
 {
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const json_t *column = json_array_get(columns, i);
@@ -80,7 +109,7 @@ static bool is_optional(const json_t *index)
     return optional;
 }
 
-static void add_indexes(json_t *outline, const char *table, const json_t *indexes)
+static void add_indexes(const Outline *outline, const char *table, const json_t *indexes)
 {
     for (size_t i = 0; i < json_array_size(indexes); i++) {
         const json_t *index = json_array_get(indexes, i);
@@ -92,13 +121,14 @@ static void add_indexes(json_t *outline, const char *table, const json_t *indexe
     }
 }
 
-static void add_foreign_keys(json_t *outline, const char *table, const json_t *keys)
+static void add_foreign_keys(const Outline *outline, const char *table, const json_t *keys)
 {
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const json_t *key = json_array_get(keys, i);
         g_autoptr(GString) definition = g_string_new(NULL);
         put_names(definition, json_object_get(key, "columns"));
-        g_string_append_printf(definition, " references %s ", json_get_string(key, "parent_name"));
+        g_string_append_printf(definition, " references %s ",
+                               spelling_of(outline, json_get_string(key, "parent_name")));
         put_names(definition, json_object_get(key, "parent_columns"));
         g_string_append_printf(definition, " on delete %s on update %s", json_get_string(key, "on_delete"),
                                json_get_string(key, "on_update"));
@@ -106,7 +136,7 @@ static void add_foreign_keys(json_t *outline, const char *table, const json_t *k
     }
 }
 
-static void add_table(json_t *outline, const char *label, const char *name, const json_t *described,
+static void add_table(const Outline *outline, const char *label, const char *name, const json_t *described,
                       bool finished)
 {
     g_autofree char *table = g_strconcat(label, ".", name, NULL);
@@ -125,44 +155,49 @@ static void add_table(json_t *outline, const char *label, const char *name, cons
 }
 
 /* An event that runs once removes itself, on either side. */
-static bool add_programs(MysqlConnection *connection, const char *schema, const char *label, json_t *outline,
-                         GError **error)
+static bool add_programs(MysqlConnection *connection, const char *schema, const char *label,
+                         const Outline *outline, GError **error)
 {
     static const char *const queries[] = {
-        "SELECT LOWER(routine_type), routine_name, '' FROM information_schema.routines WHERE routine_schema = %L",
-        "SELECT 'trigger', trigger_name, CONCAT_WS(' ', action_timing, event_manipulation, 'ON', event_object_table) FROM information_schema.triggers WHERE event_object_schema = %L",
-        "SELECT 'event', event_name, '' FROM information_schema.events WHERE event_schema = %L AND execute_at IS NULL AND ends IS NULL",
+        "SELECT LOWER(routine_type), routine_name, '', '' FROM information_schema.routines WHERE routine_schema = %L",
+        "SELECT 'trigger', trigger_name, CONCAT_WS(' ', action_timing, event_manipulation, 'ON '), event_object_table FROM information_schema.triggers WHERE event_object_schema = %L",
+        "SELECT 'event', event_name, '', '' FROM information_schema.events WHERE event_schema = %L AND execute_at IS NULL AND ends IS NULL",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(queries); i++) {
         g_autoptr(MYSQL_RES) result = mysql_select(connection, error, queries[i], schema);
         if (!result)
             return false;
-        for (MYSQL_ROW row; (row = mysql_fetch_row(result));)
-            add_entry(outline, row[0], label, row[1], row[2]);
+        for (MYSQL_ROW row; (row = mysql_fetch_row(result));) {
+            g_autofree char *definition = g_strconcat(row[2], spelling_of(outline, row[3]), NULL);
+            add_entry(outline, row[0], label, row[1], definition);
+        }
     }
     return true;
 }
 
-bool mysql_outline(MysqlConnection *connection, const char *schema, const char *label, bool finished,
-                   json_t *outline, GError **error)
+bool mysql_outline(MysqlConnection *connection, const char *schema, const char *label, const Catalog *origin,
+                   bool finished, json_t *entries, GError **error)
 {
     g_autoptr(json_t) tables = mysql_describe(connection, schema, NULL, error);
-    const char *name = NULL;
+    g_autoptr(json_t) spellings = json_object();
+    const Outline outline = {entries, spellings};
+    const char *own_name = NULL;
     json_t *described = NULL;
 
-    if (!tables)
+    if (!tables || (origin && !read_spellings(connection, origin, spellings, error)))
         return false;
-    json_object_foreach (tables, name, described) {
+    json_object_foreach (tables, own_name, described) {
+        const char *name = spelling_of(&outline, own_name);
         bool works = false;
         if (json_string_is(described, "type", "SEQUENCE"))
-            add_entry(outline, "sequence", label, name, "");
+            add_entry(&outline, "sequence", label, name, "");
         else if (!json_string_is(described, "type", "VIEW"))
-            add_table(outline, label, name, described, finished);
+            add_table(&outline, label, name, described, finished);
         else if (finished && !mysql_view_works(connection, schema, name, &works, error))
             return false;
         if (works)
-            add_entry(outline, "view", label, name, "");
+            add_entry(&outline, "view", label, name, "");
     }
-    return !finished || add_programs(connection, schema, label, outline, error);
+    return !finished || add_programs(connection, schema, label, &outline, error);
 }

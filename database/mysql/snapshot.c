@@ -87,7 +87,8 @@ static json_t *outline(Snapshot *snapshot, bool finished, GError **error)
     for (size_t i = 0; i < json_array_size(names); i++)
         g_ptr_array_add(databases, (char *)json_string_value(json_array_get(names, i)));
     FOR_EACH (char, schema, databases)
-        if (!mysql_outline(connection, local_schema(snapshot, schema), schema, finished, entries, error))
+        if (!mysql_outline(connection, local_schema(snapshot, schema), schema, origin, finished, entries,
+                           error))
             return NULL;
     return g_steal_pointer(&entries);
 }

@@ -15,10 +15,49 @@ static bool check_databases(const MysqlConnection *connection, const Catalog *ca
     return fail_hint(error, "Leave the database out of --target.");
 }
 
-static bool check_features(const Dialect *dialect, const Catalog *catalog, GError **error)
+/* A table gets its own engine only at the cutover. */
+static bool list_lacking_engines(MysqlConnection *connection, const Catalog *catalog, GPtrArray *lacking,
+                                 GError **error)
+{
+    g_autofree char *list = mysql_select_text(
+        connection, error,
+        "SELECT GROUP_CONCAT(engine) FROM information_schema.engines WHERE support IN ('YES', 'DEFAULT')");
+
+    if (!list)
+        return false;
+
+    g_auto(GStrv) engines = g_strsplit(list, ",", -1);
+    FOR_EACH (Table, table, catalog->tables) {
+        const char *engine = json_get_string(table->native, "engine");
+        if (engine && strcmp(engine, "Aria") != 0 && !g_strv_contains((const char *const *)engines, engine))
+            add_note(lacking, "the engine %s of %s.%s", engine, table->schema, table->name);
+    }
+    return true;
+}
+
+/* Where names have no case, two such tables would be one. */
+static bool list_namesakes(MysqlConnection *connection, const Catalog *catalog, GPtrArray *lacking,
+                           GError **error)
+{
+    g_autofree char *caseless = mysql_select_text(connection, error, "SELECT @@lower_case_table_names");
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    FOR_EACH (Table, table, catalog->tables) {
+        g_autofree char *label = table_label(table);
+        if (mysql_number(caseless) && !g_hash_table_add(seen, g_utf8_strdown(label, -1)))
+            add_note(lacking, "%s beside a table whose name differs only in case", label);
+    }
+    return caseless != NULL;
+}
+
+static bool check_features(MysqlConnection *connection, const Dialect *dialect, const Catalog *catalog,
+                           GError **error)
 {
     g_autoptr(GPtrArray) lacking = g_ptr_array_new_with_free_func(g_free);
 
+    if (!list_lacking_engines(connection, catalog, lacking, error) ||
+        !list_namesakes(connection, catalog, lacking, error))
+        return false;
     FOR_EACH (Object, object, catalog->objects)
         if (!dialect->to_mariadb &&
             (strcmp(object->kind, "sequence") == 0 || g_str_has_prefix(object->kind, "package")))
@@ -39,8 +78,10 @@ static bool check_features(const Dialect *dialect, const Catalog *catalog, GErro
 
     g_autofree char *list = words_list(lacking);
     error_set(error, ERROR_FAILED, "this server cannot take %s", list);
-    return fail_hint(error, "Load into %s, or change that on the source and export afresh.",
-                     dialect->from_mariadb ? "MariaDB" : "MySQL");
+    return fail_hint(
+        error,
+        "Load into a %s that is set up like the source, or change that on the source and export afresh.",
+        dialect->from_mariadb ? "MariaDB" : "MySQL");
 }
 
 /* Or the server would give such a column a default, and perhaps ON UPDATE CURRENT_TIMESTAMP. */
@@ -133,7 +174,7 @@ bool mysql_adopt_catalog(Session *session, GPtrArray *notes, GError **error)
     dialect_free(target->dialect);
     target->dialect = dialect_new(mysql_of(session), catalog, error);
     if (!target->dialect || !check_databases(mysql_of(session), catalog, error) ||
-        !check_features(target->dialect, catalog, error) ||
+        !check_features(mysql_of(session), target->dialect, catalog, error) ||
         !check_timestamps(mysql_of(session), catalog, error))
         return false;
     note_conversions(target->dialect, catalog, notes);

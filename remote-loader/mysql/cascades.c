@@ -1,5 +1,7 @@
 #include "remote-loader/mysql/cascades.h"
 
+#include "database/mysql/values.h"
+
 enum { PAGE_ROWS = 20000 };
 
 /* A foreign key that acts, from its parent's side. */
@@ -69,7 +71,8 @@ static GArray *bind_child(const Cascade *cascade, const Table *parent, const Col
 static bool set_null(Session *session, const Cascade *cascade, const GArray *references,
                      const char *condition, GError **error)
 {
-    const Column null = {.count = 1, .states = &(uint8_t){CELL_NULL}, .numbers = &(int64_t){0}};
+    const Column null = {
+        .type = TYPE_INT, .count = 1, .states = &(uint8_t){CELL_NULL}, .numbers = &(int64_t){0}};
     g_autoptr(GArray) nulls = g_array_copy((GArray *)references);
 
     for (size_t i = 0; i < nulls->len; i++)
@@ -117,6 +120,29 @@ bool cascade_delete(Session *session, const Table *table, const char *condition,
     return true;
 }
 
+/* Adds the cell as InnoDB stores it in that field, and says whether it differs from the one that was there.
+ * A char is padded to its length in bytes, and a varchar that refers to it gets the padding too. */
+static bool add_as_stored(Column *to, const Binding *old, size_t old_row, const Column *value, size_t row)
+{
+    const char *charset = json_get_string(old->field->native, "charset");
+
+    to->type = value->type;
+    if (!mysql_field_is(old->field, "char") || value->states[row] != CELL_VALUE ||
+        (charset && (g_str_has_suffix(charset, "BE") || g_str_has_suffix(charset, "LE")))) {
+        column_add_cell(to, value, row);
+        return !cells_are_same(old->column, old_row, value, row);
+    }
+
+    Span text = column_bytes(value, row);
+    while (text.size && text.data[text.size - 1] == ' ')
+        text.size--;
+    buffer_put(&to->bytes, text.data, text.size);
+    while (to->bytes.size < (size_t)json_get_int(old->field->native, "length"))
+        buffer_put_u8(&to->bytes, ' ');
+    column_end_cell(to, CELL_VALUE);
+    return !span_equal(text, column_bytes(old->column, old_row));
+}
+
 /* Children are found by collation, but a column counts as changed, and is passed on, by its bytes. */
 static bool follow_update(Session *session, const Table *table, const Cascade *cascade,
                           const StoredRows *parents, size_t parent, const GArray *values, size_t row,
@@ -124,20 +150,22 @@ static bool follow_update(Session *session, const Table *table, const Cascade *c
 {
     g_autoptr(GArray) references = bind_child(cascade, table, parents->image);
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(Binding));
+    g_autoptr(Block) passed = block_new(references->len);
 
     for (size_t i = 0; i < references->len; i++) {
         const Binding *reference = binding_at(references, i);
         const Binding *value = binding_named(values, reference->field->name);
-        if (value && !cells_are_same(reference->column, parent, value->column, row))
-            g_array_append_vals(changed, &(Binding){reference->name, value->field, value->column}, 1);
+        if (value && add_as_stored(&passed->columns[i], reference, parent, value->column, row))
+            g_array_append_vals(changed, &(Binding){reference->name, reference->field, &passed->columns[i]},
+                                1);
     }
     if (!changed->len)
         return true;
 
     g_autofree char *condition = condition_of_keys(references, parent, parent + 1);
-    return cascade->sets_null ? set_null(session, cascade, references, condition, error)
-                              : cascade_update(session, cascade->child, condition, changed, row, true,
-                                               &(uint64_t){0}, error);
+    return cascade->sets_null
+               ? set_null(session, cascade, references, condition, error)
+               : cascade_update(session, cascade->child, condition, changed, 0, true, &(uint64_t){0}, error);
 }
 
 bool cascade_update(Session *session, const Table *table, const char *condition, const GArray *values,

@@ -101,6 +101,41 @@ test_other_name_leaves_namesakes_alone() {
     assert_sql "$TARGET" $'7\n7\t7\t'"$NAME.item" "SELECT * FROM seen; CALL look()"
 }
 
+test_target_that_folds_names() {
+    new_source mariadb
+    # shellcheck disable=SC2034
+    local MYSQLD_OPTIONS=(--lower-case-table-names=1)
+    SERVERS=private new_target mariadb
+    make_keys
+    sql "$SOURCE" "CREATE TABLE Shop (id int AUTO_INCREMENT PRIMARY KEY, n int); CREATE VIEW Shops AS SELECT * FROM Shop;
+        CREATE TABLE Sale (shop int, FOREIGN KEY (shop) REFERENCES Shop (id)); CREATE TABLE SALE (id int);
+        CREATE TRIGGER Stamp BEFORE INSERT ON Shop FOR EACH ROW SET NEW.n = 1; INSERT INTO Shop () VALUES (), ()"
+    agent export --mode full-load
+    refuses 1 loader load
+    assert_mentions 'Sale beside a table'
+    agent cleanup source
+    rm -r "${STORE:?}"/*
+    sql "$SOURCE" "DROP TABLE SALE"
+    catch_up
+    sql "$SOURCE" "UPDATE Shop SET n = 2"
+    cut_over
+    assert_sql "$TARGET" 5 "INSERT INTO shop () VALUES (); SELECT sum(n) FROM shops"
+}
+
+# Each is printed in its own character set, or in one that has no emoji.
+test_text_in_definitions() {
+    local query="CALL latin(); CALL wide(); SELECT hex(face) FROM faces;
+        INSERT INTO mark (id) VALUES (1); SELECT hex(plain), hex(made), hex(derived), hex(raw), hex(old) FROM mark"
+    new_migration "$1" "$1" "CHARACTER SET utf8mb4"
+    sql "$SOURCE" "CREATE PROCEDURE wide() SELECT hex('🙂é'); CREATE VIEW faces AS SELECT '🙂é' AS face;
+        CREATE TABLE mark (id int PRIMARY KEY, plain varchar(9) DEFAULT '🙂é', made varchar(9) DEFAULT (concat('🙂é', id)),
+            derived varchar(9) AS (concat('🙂é', id)), raw varbinary(4) DEFAULT x'FF00275C',
+            old varchar(4) CHARACTER SET latin1 DEFAULT 'é');
+        SET NAMES latin1; CREATE PROCEDURE latin() SELECT hex('"$'\xe9'"')"
+    catch_up --mode full-load
+    assert_sql "$TARGET" "$(sql "$SOURCE" "$query")" "$query"
+}
+
 # become_plain_owner: the target's database exists, and its user has no right beyond it.
 become_plain_owner() {
     mysql_admin "$TARGET" "CREATE DATABASE $NAME; CREATE USER owner IDENTIFIED BY 'secret'; GRANT ALL ON $NAME.* TO owner"
@@ -174,6 +209,7 @@ variant test_rich_schema mysql-8.4 mariadb
 for flavor in mariadb mysql-8.4; do
     variant test_mariadb_features "$flavor"
     variant test_mysql_features "$flavor"
+    variant test_text_in_definitions "$flavor"
 done
 variant test_definers kept
 variant test_definers no-owner
