@@ -53,7 +53,7 @@ bench_replay() {
         assert_same_checksums "$REPLICA"
         timed capture agent export --jobs "$JOBS" --quiet
         timed dbferry loader load --jobs "$JOBS" --quiet
-        assert_same_checksums
+        assert_same_checksums "$TARGET"
     done
     record_race replica 2.2 4
     record_memory "$BENCHMARK capture" capture

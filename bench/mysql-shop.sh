@@ -58,7 +58,7 @@ bench_load() {
         mysql_drop_database "$TARGET"
         timed dbferry loader load --jobs "$JOBS" --quiet
     done
-    assert_same_checksums
+    assert_same_checksums "$TARGET"
     record_race myloader 1.6 2.9
 }
 
@@ -99,16 +99,16 @@ bench_digests() {
 
 # Both commands together. It can be timed only once for each load.
 bench_cutover() {
-    local scale
-    for scale in "$(awk "BEGIN { print $SCALE / 10 }")" "$SCALE"; do
-        load_shop "$scale"
+    local size
+    for size in "$(awk "BEGIN { print $SCALE / 10 }")" "$SCALE"; do
+        load_shop "$size"
         agent validate --quiet >/dev/null
         sql "$SOURCE" "UPDATE line SET quantity = quantity + 1 LIMIT 1000"
         loader load --quiet >/dev/null
-        timed "source-$scale" agent cutover source --skip-validation --jobs "$JOBS" --quiet
-        timed "target-$scale" loader cutover target --skip-validation --jobs "$JOBS" --quiet
-        record "$BENCHMARK at $scale" limit 5 \
-            "$(awk "BEGIN { print $(median_seconds "source-$scale") + $(median_seconds "target-$scale") }")" s 1
+        timed "source-$size" agent cutover source --skip-validation --jobs "$JOBS" --quiet
+        timed "target-$size" loader cutover target --skip-validation --jobs "$JOBS" --quiet
+        record "$BENCHMARK at $size" limit 5 \
+            "$(awk "BEGIN { print $(median_seconds "source-$size") + $(median_seconds "target-$size") }")" s 1
     done
 }
 
@@ -117,7 +117,7 @@ long_tenfold() {
     open_target
     timed export export_rows
     timed load loader load --jobs "$JOBS" --quiet
-    assert_same_checksums
+    assert_same_checksums "$TARGET"
     record_memory "$BENCHMARK export" export
     record_memory "$BENCHMARK load" load
 }
@@ -127,7 +127,7 @@ long_transaction() {
     sql "$SOURCE" "UPDATE line SET quantity = quantity + 1"
     timed capture agent export --jobs "$JOBS" --quiet
     timed replay loader load --jobs "$JOBS" --quiet
-    assert_same_checksums
+    assert_same_checksums "$TARGET"
     record_memory "$BENCHMARK capture" capture
     record_memory "$BENCHMARK replay" replay
 }

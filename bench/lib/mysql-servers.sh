@@ -31,6 +31,6 @@ checksums() {
 
 assert_same_checksums() {
     checksums "$SOURCE" >source.checksums
-    checksums "${1:-$TARGET}" >target.checksums
+    checksums "$1" >target.checksums
     assert_same_file source.checksums target.checksums
 }

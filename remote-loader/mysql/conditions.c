@@ -42,6 +42,28 @@ char *condition_of_keys(const GArray *bindings, size_t first, size_t end)
     return (char *)sql.data;
 }
 
+char *condition_of_lists(const GArray *bindings, size_t first, size_t end)
+{
+    Buffer sql = {0};
+
+    mysql_put(&sql, "1");
+    for (size_t i = 0; i < bindings->len && first < end; i++) {
+        const Binding *binding = binding_at(bindings, i);
+        bool listable = suits_a_list(binding->field);
+        for (size_t row = first; listable && row < end; row++)
+            listable = binding->column->states[row] == CELL_VALUE &&
+                       (type_is_number(binding->field->type) ||
+                        column_bytes(binding->column, row).size <= MAX_SPELLED_BYTES);
+        if (!listable)
+            continue;
+
+        g_autoptr(GArray) only = g_array_append_vals(g_array_new(false, false, sizeof(Binding)), binding, 1);
+        g_autofree char *list = condition_of_keys(only, first, end);
+        mysql_put(&sql, " AND %s", list);
+    }
+    return (char *)sql.data;
+}
+
 /* Binary JSON is printed without the marks that a copy in text keeps. */
 static void put_same_bytes(Buffer *sql, const Binding *binding, size_t row)
 {
@@ -99,6 +121,8 @@ bool stored_rows_read(StoredRows *stored, Session *session, const Table *table, 
     g_autofree char *from = mysql_format("FROM %s WHERE %s", name, condition);
 
     stored->image = g_new0(Column, table->fields->len);
+    if (!fields->len)
+        return true;
     stored->block = mysql_read_block(mysql_of(session), picked, from, error);
     for (size_t i = 0; stored->block && i < fields->len; i++)
         stored->image[g_array_index(fields, unsigned, i)] = stored->block->columns[i];

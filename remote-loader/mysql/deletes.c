@@ -23,8 +23,8 @@ static bool delete_copies(Session *session, const Table *table, const char *cond
 }
 
 /* Each DELETE may read the whole table, so one takes many rows, provided that each is stored just once. */
-static bool delete_singles(Session *session, const Table *table, GPtrArray *conditions, uint64_t *count,
-                           GError **error)
+static bool delete_singles(Session *session, const Table *table, GPtrArray *conditions, const char *sieve,
+                           uint64_t *count, GError **error)
 {
     g_autofree char *name = mysql_table_name(session, table);
     g_auto(Buffer) any = {0};
@@ -32,9 +32,11 @@ static bool delete_singles(Session *session, const Table *table, GPtrArray *cond
     g_autofree char *once = NULL;
 
     FOR_EACH (char, condition, conditions) {
-        mysql_put(&any, condition_index ? " OR %s" : "%s", condition);
+        mysql_put(&any, "%s%s%s", condition_index ? " OR " : sieve, condition_index ? "" : " AND (",
+                  condition);
         mysql_put(&which, " WHEN %s THEN %u", condition, (uint64_t)condition_index);
     }
+    mysql_put(&any, ")");
     if (conditions->len > 2 &&
         !(once = mysql_select_text(mysql_of(session), error,
                                    "SELECT COUNT(*) = COUNT(DISTINCT CASE%s END) FROM %s WHERE %s",
@@ -64,21 +66,26 @@ static bool delete_keyless(Session *session, const Table *table, const Block *ro
     g_autoptr(GPtrArray) singles = g_ptr_array_new_with_free_func(g_free);
     size_t full_bytes = dml_full_bytes(&(Dml){.session = session});
 
-    for (size_t row = 0, end = 0, bytes = 0; row < rows->rows; row = end) {
-        g_autofree char *condition = condition_of_row(bindings, row);
-        for (end = row + 1; end < rows->rows && rows_are_same(rows, row, end);)
-            end++;
-        bytes += strlen(condition);
-        if (end == row + 1)
+    for (size_t row = 0; row < rows->rows; g_ptr_array_set_size(singles, 0)) {
+        size_t first = row;
+        size_t singles_end = row;
+        for (size_t end = 0, bytes = 0; row < MIN(rows->rows, first + MAX_LISTED_ROWS) && bytes < full_bytes;
+             row = end) {
+            g_autofree char *condition = condition_of_row(bindings, row);
+            for (end = row + 1; end < rows->rows && rows_are_same(rows, row, end);)
+                end++;
+            bytes += strlen(condition) * (end - row);
+            if (end > row + 1 && !delete_copies(session, table, condition, end - row, count, error))
+                return false;
+            if (end > row + 1)
+                continue;
             g_ptr_array_add(singles, g_steal_pointer(&condition));
-        else if (!delete_copies(session, table, condition, end - row, count, error))
+            singles_end = end;
+        }
+
+        g_autofree char *sieve = condition_of_lists(bindings, first, singles_end);
+        if (!delete_singles(session, table, singles, sieve, count, error))
             return false;
-        if (singles->len < MAX_LISTED_ROWS && bytes < full_bytes && end < rows->rows)
-            continue;
-        if (!delete_singles(session, table, singles, count, error))
-            return false;
-        g_ptr_array_set_size(singles, 0);
-        bytes = 0;
     }
     return true;
 }

@@ -189,7 +189,7 @@ char *definer_of(const Object *object)
 static char *reword_statement(Rewording *rewording, Shape shape, const Token *token)
 {
     const Token *item = shape == SHAPE_ALTER_TABLE ? token + 3 : NULL;
-    const Token *item_end = item ? token_end_of_item(item) : NULL;
+    const Token *item_end = shape == SHAPE_ALTER_TABLE ? token_end_of_item(item) : NULL;
 
     while (token->kind != TOKEN_END) {
         bool opens = shape == SHAPE_CREATE_TABLE && !item && token_is(token, "(");

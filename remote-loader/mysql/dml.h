@@ -65,12 +65,14 @@ bool dml_run(Dml *dml, GError **error);
 
 /* That the columns equal those of one of these rows, as a key compares them. */
 char *condition_of_keys(const GArray *bindings, size_t first, size_t end);
+/* A quick test that all these rows pass, and few others. */
+char *condition_of_lists(const GArray *bindings, size_t first, size_t end);
 /* That they hold just the same bytes as this row, NULLs included. */
 char *condition_of_row(const GArray *bindings, size_t row);
 
 /* The fields of the rows that meet a condition. */
 typedef struct {
-    Block *block;
+    Block *block;  /* NULL if no field was asked for */
     Column *image; /* by field; those that were not read have no cells */
 } StoredRows;
 

@@ -36,7 +36,7 @@ static bool resolve_patches(Session *session, const Table *table, const Column *
     g_autoptr(GArray) patched = fields_in_image(table, image, row, true);
     g_auto(StoredRows) stored = {0};
 
-    if (patched->len && !stored_rows_read(&stored, session, table, patched, condition, error))
+    if (!stored_rows_read(&stored, session, table, patched, condition, error))
         return false;
     if (stored.block && stored.block->rows != 1)
         return fail_rows_missing(table, "update", 1, stored.block->rows, error);

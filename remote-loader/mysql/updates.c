@@ -76,7 +76,7 @@ static bool lift_row(Updating *updating, const char *condition, size_t row, GErr
     FOR_EACH (Field, field, table->fields)
         if (!binding_named(updating->values, field->name))
             g_array_append_val(kept, field_index);
-    if ((kept->len && !stored_rows_read(&stored, updating->session, table, kept, condition, error)) ||
+    if (!stored_rows_read(&stored, updating->session, table, kept, condition, error) ||
         !delete_where(updating->session, table, condition, &count, error))
         return false;
     if (count != 1 || (stored.block && stored.block->rows != 1))

@@ -130,8 +130,8 @@ test_text_in_definitions() {
     sql "$SOURCE" "CREATE PROCEDURE wide() SELECT hex('🙂é'); CREATE VIEW faces AS SELECT '🙂é' AS face;
         CREATE TABLE mark (id int PRIMARY KEY, plain varchar(9) DEFAULT '🙂é', made varchar(9) DEFAULT (concat('🙂é', id)),
             derived varchar(9) AS (concat('🙂é', id)), raw varbinary(4) DEFAULT x'FF00275C',
-            old varchar(4) CHARACTER SET latin1 DEFAULT 'é');
-        SET NAMES latin1; CREATE PROCEDURE latin() SELECT hex('"$'\xe9'"')"
+            old varchar(4) CHARACTER SET latin1 DEFAULT 'é')"
+    iconv -f UTF-8 -t LATIN1 <<<"SET NAMES latin1; CREATE PROCEDURE latin() SELECT hex('é')" | sql "$SOURCE"
     catch_up --mode full-load
     assert_sql "$TARGET" "$(sql "$SOURCE" "$query")" "$query"
 }
@@ -178,22 +178,22 @@ test_definers() {
 }
 
 test_all_databases() {
-    local source target name
+    local from to database
     SERVERS=private new_migration "$1"
-    source=${SOURCE%/*} target=${TARGET%/*}
+    from=${SOURCE%/*} to=${TARGET%/*}
     sql "$SOURCE" "CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1), (2);
         CREATE DATABASE other CHARACTER SET latin1;
         CREATE TABLE other.child (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES $NAME.parent (id) ON DELETE CASCADE);
         INSERT INTO other.child VALUES (1), (2); CREATE VIEW children AS SELECT * FROM other.child"
-    SOURCE=$source/ agent export --name all
+    SOURCE=$from/ agent export --name all
     refuses 2 loader load
     assert_mentions '2 databases'
     sql "$SOURCE" "DELETE FROM parent WHERE id = 1"
-    SOURCE=$source/ agent cutover source --name all
-    TARGET=$target/ loader cutover target
-    TARGET=$target/ loader cleanup target
-    for name in "$NAME" other; do
-        SOURCE=$source/$name TARGET=$target/$name assert_databases_equal
+    SOURCE=$from/ agent cutover source --name all
+    TARGET=$to/ loader cutover target
+    TARGET=$to/ loader cleanup target
+    for database in "$NAME" other; do
+        SOURCE=$from/$database TARGET=$to/$database assert_databases_equal
     done
     assert_sql "$TARGET" "" "SHOW DATABASES LIKE '%dbferry%'"
 }
