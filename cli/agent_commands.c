@@ -61,7 +61,7 @@ static bool run_agent(AgentCommand command, bool writes, const Options *options,
         .exclude = exclude,
     };
 
-    return !*error && (!writes || check_stores(&agent.writer, error)) &&
+    return devices && !*error && (!writes || check_stores(&agent.writer, error)) &&
            command(&agent, outcome->json, error);
 }
 

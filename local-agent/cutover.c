@@ -253,7 +253,7 @@ static bool check_schema_still(Agent *agent, const char *stamp_before, GError **
 {
     g_autofree char *stamp = agent->source->ops->schema_stamp(agent->source, error);
 
-    return stamp && (strcmp(stamp, stamp_before) == 0 ||
+    return stamp && (g_strcmp0(stamp, stamp_before) == 0 ||
                      check_quiet(agent, "its schema changed during the cutover", error));
 }
 

@@ -25,10 +25,10 @@ Block *delta_new_block(const Table *table, bool keyed, const GArray *fields)
     size_t keys = keyed ? table->key->len : 0;
     Block *block = block_new(keys + (fields ? fields->len : 0));
 
-    for (size_t i = 0; i < block->width; i++)
-        block->columns[i].type = table_field(table, i < keys ? table_key_field(table, i)
-                                                             : g_array_index(fields, unsigned, i - keys))
-                                     ->type;
+    for (size_t i = 0; i < keys; i++)
+        block->columns[i].type = table_field(table, table_key_field(table, i))->type;
+    for (guint i = 0; fields && i < fields->len; i++)
+        block->columns[keys + i].type = table_field(table, g_array_index(fields, unsigned, i))->type;
     return block;
 }
 

@@ -81,8 +81,9 @@ bool read_ahead_link(ReadAhead *ahead, uint64_t number, const char *previous, Ma
 {
     g_autoptr(Fetch) fetched = g_queue_pop_head(&ahead->fetches);
     /* It reaches further the more it has found, so a follower that is up to date asks for nothing in vain. */
-    uint64_t reach = MIN(ahead->links_read++ / 2, MAX_AHEAD);
+    uint64_t reach = MIN(ahead->links_read / 2, MAX_AHEAD);
 
+    ahead->links_read++;
     while (ahead->fetches.length < reach) {
         Fetch *fetch = g_memdup2(&(Fetch){number + 1 + ahead->fetches.length, .done = g_async_queue_new()},
                                  sizeof *fetch);

@@ -227,6 +227,7 @@ GPtrArray *pg_dump_schema(const PgSource *source, const PgSnapshot *snapshot, GP
     g_auto(GStrv) environment = g_get_environ();
     g_autofree char *conninfo = connection_string(source, &environment, error);
     g_autofree char *messages = NULL;
+    const char *guards = GUARD_PREFIX "*";
     /* Unlike --schema-only, these sections include the refresh of materialized views. */
     const char *arguments[] = {program(source),
                                "--format=custom",
@@ -234,7 +235,8 @@ GPtrArray *pg_dump_schema(const PgSource *source, const PgSnapshot *snapshot, GP
                                "--section=post-data",
                                "--no-blobs",
                                "--no-password",
-                               "--exclude-schema=" GUARD_PREFIX "*",
+                               "--exclude-schema",
+                               guards,
                                "--encoding",
                                PQparameterStatus(source->pg->conn, "server_encoding"),
                                "--snapshot",

@@ -37,7 +37,7 @@ typedef enum { WITH_ANY_IDENTITY, WITHOUT_IDENTITY } IdentityFilter;
 /* The oids, quoted names and replica identities of the tables that could be published. */
 PGresult *pg_publishable_tables(Pg *pg, IdentityFilter filter, GError **error);
 bool pg_read_tables(PgSource *source, Pg *pg, const Catalog *known, Catalog *catalog, GError **error);
-json_t *pg_read_counters(Source *source, const Catalog *catalog, GError **error);
+json_t *pg_read_counters(Source *base, const Catalog *catalog, GError **error);
 
 /* objects.c */
 
@@ -45,9 +45,9 @@ bool pg_read_objects(PgSource *source, const PgSnapshot *snapshot, Catalog *cata
 
 /* setup.c */
 
-bool pg_check_source(Source *source, Mode mode, GError **error);
-bool pg_prepare(Source *source, GError **error);
-bool pg_clean_up(Source *source, GError **error);
+bool pg_check_source(Source *base, Mode mode, GError **error);
+bool pg_prepare(Source *base, GError **error);
+bool pg_clean_up(Source *base, GError **error);
 /* The publication that the changes are read through. */
 char *pg_publication(const PgSource *source);
 
@@ -64,17 +64,17 @@ PgPosition pg_position_parse(const char *text);
 uint64_t pg_lsn_parse(const char *text);
 /* `history` gets the server's system and timeline. */
 Pg *pg_connect_replication(PgSource *source, const Cancel *cancel, PgPosition *history, GError **error);
-Snapshot *pg_take_snapshot(Source *source, SnapshotKind kind, unsigned readers, const Cancel *cancel,
+Snapshot *pg_take_snapshot(Source *base, SnapshotKind kind, unsigned readers, const Cancel *cancel,
                            GError **error);
-char *pg_now(Source *source, GError **error);
+char *pg_now(Source *base, GError **error);
 /* Fails if the slot cannot give every change from `position` on. */
 bool pg_check_slot(PgSource *source, const PgPosition *position, GError **error);
 bool pg_drop_slot(PgSource *source, GError **error);
-json_t *pg_describe_log(Source *source, const char *position, GError **error);
+json_t *pg_describe_log(Source *base, const char *position, GError **error);
 /* After a failure on `pg`: whether the slot was busy and is worth another try, which clears the error. */
 bool pg_await_slot(Pg *pg, gint64 since_ms, GError **error);
 
 /* capture.c */
 
-Capture *pg_capture(Source *source, const Catalog *catalog, const char *position, ChangesLane *lane,
+Capture *pg_capture(Source *base, const Catalog *catalog, const char *position, ChangesLane *lane,
                     GError **error);
