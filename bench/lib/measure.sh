@@ -39,11 +39,11 @@ record() {
         }' >>"$RUN_DIR/results"
 }
 
-# record_memory ROW SERIES: the largest peak, against 64 MiB plus 96 MiB a job.
+# record_memory ROW SERIES [EXTRA_MIB]: the largest peak, against 64 MiB plus 96 MiB a job.
 record_memory() {
     local peak
     peak=$(awk '$2 > peak { peak = $2 } END { print peak / 1024 }' "$RUN_DIR/series/$2")
-    record "$1 memory" limit $((64 + 96 * JOBS)) "$peak" MiB 1
+    record "$1 memory" limit $((64 + 96 * JOBS + ${3:-0})) "$peak" MiB 1
 }
 
 # record_race PEER MUST [GOAL]: compares the series "peer" and "dbferry", and ends them.
