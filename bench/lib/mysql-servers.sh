@@ -10,7 +10,7 @@ new_unlogged_server() {
 
 open_target() {
     new_unlogged_server target
-    TARGET=$URL
+    export TARGET=$URL
 }
 
 port_of() {

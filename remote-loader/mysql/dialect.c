@@ -161,26 +161,26 @@ static const Token *reword_database(Rewording *rewording, const Token *token)
                : NULL;
 }
 
-/* CREATE [ALGORITHM = word] DEFINER = name [@ name]. Sets *end. */
-static const Token *find_definer(const Token *tokens, const Token **end)
+/* Where it would be: CREATE [ALGORITHM = word] DEFINER = name [@ name]. */
+static const Token *place_of_definer(const Token *tokens)
 {
-    const Token *definer = tokens + (token_is(tokens + 1, "ALGORITHM") ? 4 : 1);
+    return tokens + (token_is(tokens + 1, "ALGORITHM") ? 4 : 1);
+}
 
-    if (!token_is(definer, "DEFINER"))
-        return NULL;
-    *end = definer + (token_is(definer + 3, "@") ? 5 : 3);
-    return definer;
+static const Token *skip_definer(const Token *definer)
+{
+    return definer + (token_is(definer + 3, "@") ? 5 : 3);
 }
 
 char *definer_of(const Object *object)
 {
     g_autofree Token *tokens = mysql_tokenize(object->ddl, json_get_string(object->native, "sql_mode"));
-    const Token *end = NULL;
-    const Token *definer = find_definer(tokens, &end);
+    const Token *definer = place_of_definer(tokens);
 
-    if (!definer)
+    if (!token_is(definer, "DEFINER"))
         return NULL;
 
+    const Token *end = skip_definer(definer);
     g_autofree char *user = token_text(definer + 2);
     g_autofree char *host = token_text(end - 1);
     return mysql_format(end - 1 > definer + 2 ? "%I@%I" : "%I", user, host);
@@ -189,7 +189,7 @@ char *definer_of(const Object *object)
 static char *reword_statement(Rewording *rewording, Shape shape, const Token *token)
 {
     const Token *item = shape == SHAPE_ALTER_TABLE ? token + 3 : NULL;
-    const Token *item_end = shape == SHAPE_ALTER_TABLE ? token_end_of_item(item) : NULL;
+    const Token *item_end = shape == SHAPE_ALTER_TABLE ? token_end_of_item(token + 3) : NULL;
 
     while (token->kind != TOKEN_END) {
         bool opens = shape == SHAPE_CREATE_TABLE && !item && token_is(token, "(");
@@ -221,10 +221,10 @@ char *dialect_ddl(const Dialect *dialect, const Object *object, bool with_define
     g_autofree Token *tokens = mysql_tokenize(sql, json_get_string(object->native, "sql_mode"));
     g_autofree char *label = g_strdup_printf("the %s %s", object->kind, object->name);
     Rewording rewording = {dialect, label, notes, tokens, sql, {0}};
-    const Token *start = tokens;
-    const Token *definer = find_definer(tokens, &start);
+    const Token *definer = place_of_definer(tokens);
+    const Token *start = token_is(definer, "DEFINER") ? skip_definer(definer) : tokens;
 
-    if (definer && !with_definer)
+    if (start > tokens && !with_definer)
         reword(&rewording, definer, start, "");
     return reword_statement(&rewording,
                             !token_is(tokens + 1, "TABLE") ? SHAPE_OTHER
