@@ -57,6 +57,7 @@ static void splice(Buffer *json, const uint8_t *start, const uint8_t *end, Span 
 {
     Buffer edited = {0};
 
+    g_assert(start && end);
     buffer_put(&edited, json->data, (size_t)(start - json->data));
     buffer_put(&edited, with.data, with.size);
     buffer_put(&edited, end, (size_t)(json->data + json->size - end));
@@ -86,7 +87,7 @@ static void remove_member(Buffer *json, const Place *place)
 
     if (place->has_earlier)
         start -= strlen(", ");
-    else if (json->data + json->size - end > 2 && *end == ',')
+    else if (place->value.size && json->data + json->size - end > 2 && *end == ',')
         end += strlen(", ");
     splice(json, start, end, (Span){0});
 }

@@ -149,7 +149,7 @@ static bool add_inet(Column *column, Span bytes)
 
 static inline void decode_cell(const Decoder *decoder, Cursor *in, Column *column)
 {
-    unsigned unused_bits = 64 - 8 * decoder->size;
+    unsigned unused_bits = (64 - 8 * decoder->size) % 64;
 
     switch (decoder->wire) {
     case WIRE_SIGNED:
@@ -313,7 +313,7 @@ static bool receive_rows(MysqlConnection *connection, MYSQL_STMT *statement, con
 static bool run_selection(MysqlConnection *connection, MYSQL_STMT *statement, const GPtrArray *fields,
                           Span sql, RowSink *sink, GError **error)
 {
-    g_autofree Decoder *decoders = g_new(Decoder, fields->len);
+    g_autofree Decoder *decoders = g_new0(Decoder, fields->len);
     size_t place = 0;
 
     if (mysql_stmt_prepare(statement, (const char *)sql.data, sql.size) || mysql_stmt_execute(statement))

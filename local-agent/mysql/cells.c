@@ -33,8 +33,8 @@ static const char *const type_names[256] = {
     [WIRE_COMPRESSED_BLOB] = " tinytext text mediumtext longtext tinyblob blob mediumblob longblob ",
     [WIRE_VECTOR] = " vector ",
     [WIRE_JSON] = " json ",
-    [WIRE_GEOMETRY] = " geometry point linestring polygon multipoint multilinestring multipolygon "
-                      "geometrycollection geomcollection ",
+    [WIRE_GEOMETRY] =
+        " geometry point linestring polygon multipoint multilinestring multipolygon geometrycollection geomcollection ",
 };
 
 static bool fits_catalog(const WireColumn *column, const json_t *facts)

@@ -113,9 +113,9 @@ void mysql_give_way(Source *base)
 /* The server refreshes its list of transactions only when nobody has looked for a tenth of a second. */
 static MYSQL_RES *select_writers(MysqlSource *source, GError **error)
 {
-    return cancel_sleep(NULL, TRANSACTIONS_CACHE_MS, error)
-               ? mysql_select(source->main, error, CLIENTS " AND id IN (SELECT trx_mysql_thread_id " FROM_WRITE_TRANSACTIONS ")")
-               : NULL;
+    static const char query[] = CLIENTS " AND id IN (SELECT trx_mysql_thread_id " FROM_WRITE_TRANSACTIONS ")";
+
+    return cancel_sleep(NULL, TRANSACTIONS_CACHE_MS, error) ? mysql_select(source->main, error, query) : NULL;
 }
 
 bool mysql_describe_writers(MysqlSource *source, GPtrArray *writing, GError **error)

@@ -112,7 +112,7 @@ Source *mysql_source_open(const SourceOptions *options, GError **error)
     source->address = mysql_address_parse(options->url, error);
     if (source->address && !(source->main = mysql_source_connect(source, NULL, error)))
         g_prefix_error(error, "could not connect to the source: ");
-    if (!source->main) {
+    if (!source->address || !source->main) {
         source_free(&source->base);
         return NULL;
     }

@@ -57,7 +57,7 @@ bool mysql_check_not_truncated(MysqlSource *source, GError **error);
 
 /* capture.c */
 
-Capture *mysql_capture(Source *base, const Catalog *catalog, const char *position, ChangesLane *lane,
+Capture *mysql_capture(Source *base, const Catalog *catalog, const char *text, ChangesLane *lane,
                        GError **error);
 
 /* detours.c */

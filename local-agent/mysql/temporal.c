@@ -108,7 +108,8 @@ static bool instant_of(uint64_t seconds, uint64_t microseconds, int64_t *number)
 static Moment read_sortable(const WireColumn *column, Cursor *value)
 {
     unsigned fraction = fraction_bytes(column);
-    int64_t number = (int64_t)(cursor_big(value, column->size) - (UINT64_C(1) << (8 * column->size - 1)));
+    int64_t number =
+        (int64_t)(cursor_big(value, column->size) - (UINT64_C(1) << 63 >> (64 - 8 * MAX(column->size, 1))));
     uint64_t whole = magnitude_of(number);
     unsigned part = take_digit(&whole, 1U << (8 * fraction));
     Moment moment = moment_unpack((int64_t)(whole << FRACTION_BITS), column->type == WIRE_DATETIME);

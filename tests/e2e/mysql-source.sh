@@ -252,17 +252,17 @@ test_compressed_log() {
 }
 
 test_switch_to_a_promoted_replica() {
-    local primary replica port word=MASTER role=SLAVE follow="MASTER_USE_GTID = slave_pos"
+    local primary replica primary_port word=MASTER role=SLAVE follow="MASTER_USE_GTID = slave_pos"
     MYSQLD_OPTIONS=(--log-slave-updates)
     if [[ $1 != mariadb ]]; then
         MYSQLD_OPTIONS+=(--gtid-mode=ON --enforce-gtid-consistency)
         follow="MASTER_AUTO_POSITION = 1"
     fi
     SERVERS=private new_notes "$1"
-    primary=$SOURCE port=$PORT
+    primary=$SOURCE primary_port=$PORT
     private_server "$1" replica
     replica=$(mysql_url "$PORT" "$NAME")
-    follow="CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = $port, MASTER_USER = 'root', $follow"
+    follow="CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = $primary_port, MASTER_USER = 'root', $follow"
     if [[ $1 == mysql-8.4 || $1 == mysql-9 ]]; then
         word=SOURCE role=REPLICA follow=${follow/MASTER/REPLICATION MASTER}
     fi

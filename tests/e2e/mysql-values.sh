@@ -2,7 +2,7 @@
 # A value has one form in the stream, whether a copy or the binary log brought it.
 
 cells() {
-    "$BUILD/tests/tools/cells_tool" "$STORE" keys/loader.key "$1" | LC_ALL=C sort >"$1"
+    "$BUILD/tests/tools/cells_tool" "$STORE" keys/loader.key "$1" | LC_ALL=C sort
 }
 
 assert_copy_and_log_agree() {
@@ -12,14 +12,13 @@ assert_copy_and_log_agree() {
     { echo "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+05:30';" && cat inserts; } | sql "$SOURCE"
     mapfile -t tables < <(awk '{ print "--recopy=" $4 }' inserts)
     agent export "${tables[@]}"
-    cells changes
-    cells rows
-    sed -i '/^counter /d' rows
-    assert_same_file rows changes
+    cells changes >logged
+    cells rows | sed '/^counter /d' >copied
+    assert_same_file copied logged
     # The test is worth something only if the server took the values.
-    assert_equal "" "$(awk '{ seen[$1 " " $3] += $4 == 0 } END { for (name in seen) if (!seen[name]) print name }' rows)" \
+    assert_equal "" "$(awk '{ seen[$1 " " $3] += $4 == 0 } END { for (name in seen) if (!seen[name]) print name }' copied)" \
         "the columns that hold only NULL"
-    assert_equal "${#tables[@]}" "$(cut -d ' ' -f 1 rows | uniq | wc -l)" "the number of tables with rows"
+    assert_equal "${#tables[@]}" "$(cut -d ' ' -f 1 copied | uniq | wc -l)" "the number of tables with rows"
 }
 
 test_copy_and_log_agree() {
@@ -28,12 +27,13 @@ test_copy_and_log_agree() {
     make_keys
     plan_every_type "$1"
     assert_copy_and_log_agree
-    [[ $1 == mariadb ]] || grep -q '^documents .* 0 0922' rows || fail "no JSON value kept its SQL type"
+    [[ $1 == mariadb ]] || grep -q '^documents .* 0 0922' copied || fail "no JSON value kept its SQL type"
 }
 
 # Tables from before MySQL 5.6 and MariaDB 10.1 keep their times in older forms.
 test_old_forms_of_time_agree() {
     RANDOM=${SEED:-1}
+    # shellcheck disable=SC2034
     MYSQLD_OPTIONS=(--mysql56-temporal-format=OFF)
     SERVERS=private new_source mariadb
     make_keys
