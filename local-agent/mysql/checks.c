@@ -36,13 +36,16 @@ bool mysql_check_logging(MysqlSource *source, GError **error)
     if (!check_filters(source->main, error))
         return false;
 
-    g_autofree char *unlogged = mysql_select_text(
-        source->main, error,
-        "SELECT 1 FROM information_schema.processlist WHERE user = 'system user' AND NOT @@global.%s",
-        !source->main->mariadb && source->main->version >= 80026 ? "log_replica_updates"
-                                                                 : "log_slave_updates");
-    if (!unlogged || !*unlogged)
-        return unlogged != NULL;
+    bool renamed = !source->main->mariadb && source->main->version >= 80026;
+    g_autofree char *logs = mysql_select_text(source->main, error, "SELECT @@global.log_%s_updates + 0",
+                                              renamed ? "replica" : "slave");
+    g_autoptr(MYSQL_RES) sessions = logs ? mysql_read_sessions(source->main, error) : NULL;
+    MYSQL_ROW row = NULL;
+
+    while ((row = mysql_next_stranger(source, sessions)) && !session_applies_replication(row))
+        continue;
+    if (!row || mysql_number(logs))
+        return sessions != NULL;
     error_set(error, ERROR_FAILED, "the source is a replica that does not log the changes that it applies");
     return fail_hint(error,
                      "Export from its primary, or restart it with log_slave_updates and export afresh.");

@@ -171,12 +171,12 @@ static bool part_tables(Plan *plan, const TableNames *names, GPtrArray *busy, GP
 /* Half of the connections that the server has left. */
 static bool count_spare_sessions(MysqlConnection *connection, guint *count, GError **error)
 {
-    g_autofree char *spare = mysql_select_text(
-        connection, error,
-        "SELECT GREATEST(CAST(@@max_connections AS SIGNED) - COUNT(*), 0) DIV 2 FROM information_schema.processlist");
+    g_autofree char *limit = mysql_select_text(connection, error, "SELECT @@max_connections");
+    g_autoptr(MYSQL_RES) sessions = limit ? mysql_read_sessions(connection, error) : NULL;
+    uint64_t used = sessions ? mysql_num_rows(sessions) : 0;
 
-    *count = (guint)MIN(mysql_number(spare), MAX_SESSIONS);
-    return spare != NULL;
+    *count = (guint)MIN((MAX(mysql_number(limit), used) - used) / 2, MAX_SESSIONS);
+    return sessions != NULL;
 }
 
 /* A session that holds one table and waits for another can close a cycle with a transaction, and the server
@@ -208,23 +208,25 @@ GPtrArray *lock_tables(MysqlSource *source, const TableNames *names, bool with_o
 /* Behind a long statement, a flush stalls that table's users even after it is given up. The server counts
  * ages by the clock's seconds, so just after a tick it shows all but the youngest statements as older than 0.
  */
-static char *find_slow_statement(MysqlConnection *connection, GError **error)
+static bool has_no_slow_statement(MysqlSource *source, GError **error)
 {
-    return mysql_run(connection, error, "DO SLEEP(MOD(1.05 - MICROSECOND(NOW(6)) / 1e6, 1))")
-               ? mysql_select_text(connection, error,
-                                   "SELECT id FROM information_schema.processlist"
-                                   " WHERE info IS NOT NULL AND time > 0 AND id <> CONNECTION_ID()")
-               : NULL;
+    g_autoptr(MYSQL_RES) sessions =
+        mysql_run(source->main, error, "DO SLEEP(MOD(1.05 - MICROSECOND(NOW(6)) / 1e6, 1))")
+            ? mysql_read_sessions(source->main, error)
+            : NULL;
+
+    for (MYSQL_ROW row; (row = mysql_next_stranger(source, sessions));)
+        if (row[SESSION_STATEMENT] && mysql_number(row[SESSION_AGE_S]))
+            return false;
+    return sessions != NULL;
 }
 
 GPtrArray *lock_server(MysqlSource *source, const Cancel *cancel, GError **error)
 {
     g_auto(Plan) plan = plan_new(source, cancel);
     bool granted = false;
-    g_autofree char *slow =
-        connect_sessions(&plan, 1, error) ? find_slow_statement(source->main, error) : NULL;
 
-    if (!slow || *slow)
+    if (!connect_sessions(&plan, 1, error) || !has_no_slow_statement(source, error))
         return NULL;
     g_ptr_array_add(plan.statements, g_strdup("FLUSH LOCAL TABLES WITH READ LOCK"));
 

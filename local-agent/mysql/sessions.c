@@ -5,12 +5,7 @@
 
 enum { FENCE_WAIT_S = 10, TRANSACTIONS_CACHE_MS = 110, MYSQL_READ_ONLY_DATABASES = 80022 };
 
-/* Statements stay out of the label, since they hold values. */
-enum { ID, LABEL, DATABASE, STATEMENT, STATE };
-#define CLIENTS                                                                                              \
-    "SELECT id, CONCAT('session ', id, ' (', user, '@', host, ')'), db, info, state"                         \
-    " FROM information_schema.processlist WHERE command NOT IN ('Daemon', 'Killed')"                         \
-    " AND command NOT LIKE 'Binlog Dump%%'"
+enum { SHOWN_STATEMENT_BYTES = 100 };
 
 MysqlConnection *mysql_source_connect(MysqlSource *source, const Cancel *cancel, GError **error)
 {
@@ -39,26 +34,48 @@ bool mysql_source_connect_many(MysqlSource *source, GPtrArray *connections, unsi
     return true;
 }
 
-static MYSQL_ROW next_stranger(MysqlSource *source, MYSQL_RES *sessions)
+MYSQL_RES *mysql_read_sessions(MysqlConnection *connection, GError **error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&source->lock);
-    MYSQL_ROW row = NULL;
+    return mysql_select(connection, error, "SHOW PROCESSLIST");
+}
 
-    while (sessions && (row = mysql_fetch_row(sessions)) && g_hash_table_contains(source->own_ids, row[ID]))
-        continue;
-    return row;
+MYSQL_ROW mysql_next_stranger(MysqlSource *source, MYSQL_RES *sessions)
+{
+    static const char *const no_clients[] = {"Daemon", "Killed", "Binlog Dump", "Binlog Dump GTID", NULL};
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&source->lock);
+
+    for (MYSQL_ROW row; sessions && (row = mysql_fetch_row(sessions));)
+        if (!g_hash_table_contains(source->own_ids, row[SESSION_ID]) &&
+            !g_strv_contains(no_clients, row[SESSION_COMMAND]))
+            return row;
+    return NULL;
+}
+
+/* Statements stay out, since they hold values. */
+static char *label_of(MYSQL_ROW session)
+{
+    g_autofree char *label = g_strdup_printf("session %s (%s@%s)", session[SESSION_ID], session[SESSION_USER],
+                                             session[SESSION_HOST]);
+
+    return g_utf8_make_valid(label, -1);
 }
 
 static bool uses_our_database(const MysqlSource *source, MYSQL_ROW session)
 {
-    return !source->address->database || g_strcmp0(session[DATABASE], source->address->database) == 0;
+    return !source->address->database || g_strcmp0(session[SESSION_DATABASE], source->address->database) == 0;
 }
 
 /* No server says by default whose lock a session waits for, so any wait in our database is laid to us. */
 static bool may_wait_for_us(const MysqlSource *source, MYSQL_ROW session)
 {
-    return uses_our_database(source, session) || strstr(session[STATE], "flush") ||
-           (session[STATEMENT] && strcasestr(session[STATEMENT], source->address->database));
+    const char *state = session[SESSION_STATE] ? session[SESSION_STATE] : "";
+    const char *statement = session[SESSION_STATEMENT] ? session[SESSION_STATEMENT] : "";
+
+    if (!g_str_has_prefix(state, "Waiting for table ") &&
+        !g_str_has_prefix(state, "Waiting for schema metadata"))
+        return false;
+    return uses_our_database(source, session) || strstr(state, "flush") ||
+           strlen(statement) >= SHOWN_STATEMENT_BYTES || strcasestr(statement, source->address->database);
 }
 
 bool mysql_find_blocked(Source *base, unsigned waited_ms, char **who, GError **error)
@@ -68,24 +85,31 @@ bool mysql_find_blocked(Source *base, unsigned waited_ms, char **who, GError **e
     if (!source->watcher && !(source->watcher = mysql_source_connect(source, NULL, error)))
         return false;
 
-    g_autoptr(MYSQL_RES) waiting = mysql_select(
-        source->watcher, error,
-        CLIENTS " AND (state LIKE 'Waiting for table %%' OR state = 'Waiting for schema metadata lock')"
-                " ORDER BY id = %u DESC, time DESC",
-        source->blocked_id);
-    MYSQL_ROW row = NULL;
-    while ((row = next_stranger(source, waiting)) && !may_wait_for_us(source, row))
-        continue;
+    g_autoptr(MYSQL_RES) sessions = mysql_read_sessions(source->watcher, error);
+    g_autofree char *label = NULL;
+    uint64_t id = 0;
+    uint64_t longest_s = 0;
 
-    uint64_t id = row ? mysql_number(row[ID]) : 0;
+    for (MYSQL_ROW row; (row = mysql_next_stranger(source, sessions));) {
+        /* The one that was waiting last time stays the one to watch. */
+        uint64_t age_s = mysql_number(row[SESSION_ID]) == source->blocked_id
+                             ? UINT64_MAX
+                             : mysql_number(row[SESSION_AGE_S]);
+        if (!may_wait_for_us(source, row) || (id && age_s <= longest_s))
+            continue;
+        id = mysql_number(row[SESSION_ID]);
+        longest_s = age_s;
+        g_free(label);
+        label = label_of(row);
+    }
     if (id != source->blocked_id)
         source->blocked_since_ms = clock_ms();
     source->blocked_id = id;
-    if (row && clock_ms() - source->blocked_since_ms >= waited_ms) {
-        *who = g_utf8_make_valid(row[LABEL], -1);
+    if (id && clock_ms() - source->blocked_since_ms >= waited_ms) {
+        *who = g_steal_pointer(&label);
         source->blocked_id = 0;
     }
-    return waiting != NULL;
+    return sessions != NULL;
 }
 
 void mysql_note_snapshot_session(MysqlSource *source, const MysqlConnection *session)
@@ -111,28 +135,31 @@ void mysql_give_way(Source *base)
 }
 
 /* The server refreshes its list of transactions only when nobody has looked for a tenth of a second. */
-static MYSQL_RES *select_writers(MysqlSource *source, GError **error)
+static GHashTable *read_writer_ids(MysqlSource *source, GError **error)
 {
-    static const char query[] = CLIENTS " AND id IN (SELECT trx_mysql_thread_id " FROM_WRITE_TRANSACTIONS ")";
+    g_autoptr(MYSQL_RES) writers = cancel_sleep(NULL, TRANSACTIONS_CACHE_MS, error)
+                                       ? mysql_read_write_transactions(source->main, error)
+                                       : NULL;
+    GHashTable *ids = writers ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
 
-    return cancel_sleep(NULL, TRANSACTIONS_CACHE_MS, error) ? mysql_select(source->main, error, query) : NULL;
+    for (MYSQL_ROW row; writers && (row = mysql_fetch_row(writers));)
+        g_hash_table_add(ids, g_strdup(row[0]));
+    return ids;
 }
 
 bool mysql_describe_writers(MysqlSource *source, GPtrArray *writing, GError **error)
 {
-    g_autoptr(MYSQL_RES) writers = select_writers(source, error);
-    g_autofree char *prepared =
-        writers ? mysql_select_text(source->main, error,
-                                    "SELECT 1 FROM information_schema.innodb_trx"
-                                    " WHERE trx_mysql_thread_id = 0 AND trx_rows_modified > 0")
-                : NULL;
+    g_autoptr(GHashTable) ids = read_writer_ids(source, error);
+    g_autoptr(MYSQL_RES) sessions = ids ? mysql_read_sessions(source->main, error) : NULL;
 
-    for (MYSQL_ROW row; (row = next_stranger(source, writers));)
-        g_ptr_array_insert(writing, uses_our_database(source, row) ? 0 : -1,
-                           g_utf8_make_valid(row[LABEL], -1));
-    if (prepared && *prepared)
+    if (!sessions)
+        return false;
+    for (MYSQL_ROW row; (row = mysql_next_stranger(source, sessions));)
+        if (g_hash_table_contains(ids, row[SESSION_ID]))
+            g_ptr_array_insert(writing, uses_our_database(source, row) ? 0 : -1, label_of(row));
+    if (g_hash_table_contains(ids, "0"))
         g_ptr_array_add(writing, g_strdup("a prepared transaction, which XA RECOVER shows"));
-    return prepared != NULL;
+    return true;
 }
 
 /* A list of transactions does not say which tables they wrote to, but a lock finds that out. */
@@ -157,11 +184,11 @@ static bool find_writers(MysqlSource *source, GPtrArray *writing, GError **error
 bool mysql_list_sessions(Source *base, GPtrArray *writing, GPtrArray *connected, GError **error)
 {
     MysqlSource *source = (MysqlSource *)base;
-    g_autoptr(MYSQL_RES) sessions = mysql_select(source->main, error, CLIENTS);
+    g_autoptr(MYSQL_RES) sessions = mysql_read_sessions(source->main, error);
 
-    for (MYSQL_ROW row; (row = next_stranger(source, sessions));)
+    for (MYSQL_ROW row; (row = mysql_next_stranger(source, sessions));)
         if (uses_our_database(source, row))
-            g_ptr_array_add(connected, g_utf8_make_valid(row[LABEL], -1));
+            g_ptr_array_add(connected, label_of(row));
     return sessions && find_writers(source, writing, error);
 }
 
@@ -173,19 +200,18 @@ static bool end_session(MysqlConnection *connection, const char *id, GError **er
 /* Ends those in our database, and the writers that the fence concerns. Replication is left alone. */
 static bool end_sessions(MysqlSource *source, bool whole_server, GError **error)
 {
-    g_autoptr(MYSQL_RES) sessions =
-        mysql_select(source->main, error, CLIENTS " AND db IS NOT NULL AND user <> 'system user'");
+    g_autoptr(GHashTable) writers = read_writer_ids(source, error);
+    g_autoptr(MYSQL_RES) sessions = writers ? mysql_read_sessions(source->main, error) : NULL;
 
-    for (MYSQL_ROW row; (row = next_stranger(source, sessions));)
-        if (uses_our_database(source, row) && !end_session(source->main, row[ID], error))
+    for (MYSQL_ROW row; (row = mysql_next_stranger(source, sessions));) {
+        bool is_inside = row[SESSION_DATABASE] && uses_our_database(source, row);
+        bool may_write_inside =
+            g_hash_table_contains(writers, row[SESSION_ID]) && (whole_server || !row[SESSION_DATABASE]);
+        if ((is_inside || may_write_inside) && !session_applies_replication(row) &&
+            !end_session(source->main, row[SESSION_ID], error))
             return false;
-
-    g_autoptr(MYSQL_RES) writers = sessions ? select_writers(source, error) : NULL;
-    for (MYSQL_ROW row; (row = next_stranger(source, writers));)
-        if ((whole_server || !row[DATABASE]) && !strstr(row[LABEL], "(system user@") &&
-            !end_session(source->main, row[ID], error))
-            return false;
-    return writers != NULL;
+    }
+    return sessions != NULL;
 }
 
 /* The statement that restores what is there now. A rerun must not take the fence itself for that. */

@@ -33,6 +33,26 @@ MysqlConnection *mysql_source_connect(MysqlSource *source, const Cancel *cancel,
 bool mysql_source_connect_many(MysqlSource *source, GPtrArray *connections, unsigned count,
                                const Cancel *cancel, GError **error);
 GPtrArray *mysql_connections_new(void);
+/* SHOW PROCESSLIST. On MySQL 9 its table in information_schema fails while any statement holds an emoji. */
+enum {
+    SESSION_ID,
+    SESSION_USER,
+    SESSION_HOST,
+    SESSION_DATABASE,
+    SESSION_COMMAND,
+    SESSION_AGE_S,
+    SESSION_STATE,
+    SESSION_STATEMENT
+};
+MYSQL_RES *mysql_read_sessions(MysqlConnection *connection, GError **error);
+/* Passes over our own, the server's, and those that read its log. `sessions` may be NULL. */
+MYSQL_ROW mysql_next_stranger(MysqlSource *source, MYSQL_RES *sessions);
+
+static inline bool session_applies_replication(MYSQL_ROW session)
+{
+    return g_strcmp0(session[SESSION_USER], "system user") == 0;
+}
+
 bool mysql_find_blocked(Source *base, unsigned waited_ms, char **who, GError **error);
 /* Makes it one of those that mysql_give_way() ends. NULL forgets them all. */
 void mysql_note_snapshot_session(MysqlSource *source, const MysqlConnection *session);

@@ -3,6 +3,20 @@
 #include "database/mysql/catalog.h"
 #include "database/mysql/describe.h"
 
+MYSQL_RES *mysql_read_write_transactions(MysqlConnection *connection, GError **error)
+{
+    enum { MYSQL_CANNOT_CONVERT = 3854 };
+    MYSQL_RES *writers = mysql_select(connection, error,
+                                      "SELECT trx_mysql_thread_id FROM information_schema.innodb_trx"
+                                      " WHERE trx_rows_modified > 0 OR trx_rows_locked > 0");
+
+    /* MySQL 9 cannot fill that table while a transaction runs a statement with an emoji. */
+    if (writers || connection->last_errno != MYSQL_CANNOT_CONVERT)
+        return writers;
+    g_clear_error(error);
+    return mysql_select(connection, error, "SELECT '?'");
+}
+
 static bool add_names(MysqlConnection *connection, const char *schema, TableNames *names, GError **error)
 {
     enum { NAME, TYPE, ENGINE, RECENT, JUST_WRITTEN };
@@ -39,10 +53,9 @@ bool table_names_read(MysqlConnection *connection, TableNames *names, GError **e
         if (!add_names(connection, schema, names, error))
             return false;
 
-    g_autofree char *writer =
-        mysql_select_text(connection, error, "SELECT 1 " FROM_WRITE_TRANSACTIONS " LIMIT 1");
-    names->has_writers = writer && *writer;
-    return writer != NULL;
+    g_autoptr(MYSQL_RES) writers = mysql_read_write_transactions(connection, error);
+    names->has_writers = writers && mysql_num_rows(writers);
+    return writers != NULL;
 }
 
 void table_names_clear(TableNames *names)

@@ -3,8 +3,9 @@
 
 #include "database/mysql/connection.h"
 
-#define FROM_WRITE_TRANSACTIONS                                                                              \
-    "FROM information_schema.innodb_trx WHERE trx_rows_modified > 0 OR trx_rows_locked > 0"
+/* A row for each open write transaction, with its session's id: 0 if it has none, and "?" if that is unknown.
+ */
+MYSQL_RES *mysql_read_write_transactions(MysqlConnection *connection, GError **error);
 
 typedef struct {
     GPtrArray *transactional; /* quoted */

@@ -498,6 +498,8 @@ test_cutover_names_writers_and_fences() {
     # A transaction in another database is none of its business.
     open_session "$OTHER"
     say "BEGIN; INSERT INTO note VALUES (1, 'elsewhere')"
+    # MySQL 9 cannot put this statement into its tables of sessions and transactions.
+    echo "DO SLEEP(3), '😀';" >&"$SESSION_INPUT"
     agent cutover source
     close_session
     add_notes 4
