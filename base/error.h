@@ -23,6 +23,7 @@ typedef enum {
     ERROR_EXISTS,   /* the server already has that object */
     ERROR_DENIED,   /* the server does not allow it, or lacks what it takes */
     ERROR_REJECTED, /* the server refuses a row for its values */
+    ERROR_UNREACHABLE, /* a server or a store is away, and may come back */
 } ErrorCode;
 
 void error_set(GError **error, ErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -33,6 +33,8 @@ static bool run_agent(AgentCommand command, bool writes, const Options *options,
     g_autoptr(GPtrArray) devices = keys ? devices_open(locations, &device_options, error) : NULL;
     g_autoptr(Device) changes_store =
         devices && changes_to ? device_open(changes_to, &device_options, error) : NULL;
+    uint64_t read_rate = (uint64_t)option_number(options, "max-read-rate", 0);
+    g_autoptr(Throttle) read_throttle = read_rate ? throttle_new(read_rate) : NULL;
     const AgentOptions agent = {
         .source = {.url = option_text(options, "source"),
                    .name = option_text(options, "name"),
@@ -49,6 +51,8 @@ static bool run_agent(AgentCommand command, bool writes, const Options *options,
         .state_folder = option_text(options, "state"),
         .jobs = option_jobs(options),
         .max_block_ms = (unsigned)option_number(options, "max-block", DEFAULT_MAX_BLOCK_S) * 1000,
+        .snapshot_max_age_ms = option_number(options, "snapshot-max-age", 0) * 1000,
+        .read_throttle = read_throttle,
         .mode = (int)option_number(options, "mode", MODE_AS_BEFORE),
         .follow = option_flag(options, "follow"),
         .no_owner = option_flag(options, "no-owner"),
@@ -230,6 +234,8 @@ static const OptionSpec export_options[] = {
     {"no-owner", OPTION_FLAG, .help = "Leave out who owns the objects"},
     {"no-privileges", OPTION_FLAG, .help = "Leave out grants"},
     {"skip-validation", OPTION_FLAG, .help = "With --mode full-load: leave out the digests"},
+    {"max-read-rate", OPTION_SIZE, .value = "SIZE", .help = "Copy at most this much from the source each second"},
+    {"snapshot-max-age", OPTION_NUMBER, "SECONDS", "Go on under a new snapshot after this long", .least = 1, .most = 1000000000},
     {"recopy", OPTION_LIST, .value = "TABLE", .help = "Ship this table again"},
     {"reopen", OPTION_FLAG, .help = "Go on after a cutover that was called off"},
     {0},

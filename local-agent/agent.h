@@ -1,6 +1,7 @@
 /* The agent's commands. Each fills `result` with what it did, also if it then fails. */
 #pragma once
 
+#include "device/throttle.h"
 #include "local-agent/source.h"
 
 /* In the order of Mode. */
@@ -12,6 +13,8 @@ typedef struct {
     const char *state_folder; /* NULL for the default */
     unsigned jobs;
     unsigned max_block_ms;
+    gint64 snapshot_max_age_ms; /* 0 for no limit */
+    Throttle *read_throttle; /* optional */
     int mode; /* a Mode, or MODE_AS_BEFORE */
     bool follow;
     bool no_owner;

@@ -88,6 +88,7 @@ typedef struct {
     char *stamp;
     GHashTable *stale;   /* the ids of the tables to copy */
     GHashTable *planned; /* of those, the ones whose ranges a later snapshot could go on with */
+    _Atomic gint64 expires_ms; /* 0 for never */
     GThread *watcher;
     Cancel watcher_stop;
     GError *given_up;

@@ -103,6 +103,14 @@ static void *enter(void *context, size_t *block_bytes)
     return copier;
 }
 
+static bool pace(const Round *round, size_t bytes, GError **error)
+{
+    for (size_t slice = bytes; bytes; bytes -= slice, slice = bytes)
+        if (!throttle_take(round->agent->options->read_throttle, &slice, error) || !cancel_check(&round->cancel, error))
+            return false;
+    return true;
+}
+
 static bool take(void *context, void *local, const Table *table, Block *block, GError **error)
 {
     Copying *copying = context;
@@ -112,6 +120,8 @@ static bool take(void *context, void *local, const Table *table, Block *block, G
                      .catalog = copying->catalog,
                      .copy = copy_of(copying, table)};
 
+    if (!pace(copying->round, block_memory(block), error))
+        return false;
     copying->rows += block->rows;
     if (copying->digests)
         digest_add_block(&copier->digest, table, block);
@@ -228,6 +238,8 @@ bool round_copy(Round *round, bool final, json_t *digests, GError **error)
     g_autoptr(GError) ignored = NULL;
 
     add_companions(round);
+    if (!final && round->agent->options->snapshot_max_age_ms)
+        round->expires_ms = clock_ms() + round->agent->options->snapshot_max_age_ms;
     FOR_EACH (Table, table, round->catalog->tables)
         if (g_hash_table_contains(round->stale, GUINT_TO_POINTER(table->id)))
             g_ptr_array_add(tables, table);

@@ -1,6 +1,7 @@
 /* export: the first load, whatever of it is left, then the changes. */
 #include "local-agent/agent_internal.h"
 
+#include "base/outage.h"
 #include "base/report.h"
 #include "base/words.h"
 #include "stream/reader.h"
@@ -198,7 +199,7 @@ bool copy_outstanding(Agent *agent, GHashTable *wanted, GError **error)
         fruitless = work_done(agent) > done_before ? 0 : fruitless + 1;
         if (fruitless == MAX_FRUITLESS_ROUNDS)
             return fail_hint(
-                error, "This keeps happening. Pause the job that does it, or raise --max-block, then rerun.");
+                error, "This keeps happening. Pause the job that does it, or raise --max-block or --snapshot-max-age, then rerun.");
 
         g_autofree char *cause = error_cause(*error);
         report_note("%s; going on under a new snapshot", cause);
@@ -301,25 +302,43 @@ static bool export_with(Agent *agent, GError **error)
     return exported;
 }
 
-/* NULL without an error if there is nothing more to follow. */
-static Agent *step_aside(Agent *agent, const AgentOptions *options, GError **error)
+/* Once no other command has the state. NULL without an error if there is nothing more to follow. */
+static Agent *open_again(const AgentOptions *options, const char *folder, json_t *result, GError **error)
 {
-    g_autofree char *folder = g_strdup(agent->state_folder);
-    json_t *result = agent->result;
-
-    report_note("another dbferry command takes over for a while");
-    agent_free(agent);
     while (ledger_is_borrowed(folder))
         if (!cancel_sleep(NULL, BORROW_POLL_MS, NULL))
             return NULL;
 
-    g_autoptr(Agent) again = agent_open(options, LEDGER_WRITE, result, error);
-    if (!again || !agent_check_started(again, error))
+    g_autoptr(Agent) agent = agent_open(options, LEDGER_WRITE, result, error);
+    if (!agent || (agent_stage(agent) == STAGE_NONE && !agent_check_started(agent, error)))
         return NULL;
-    if (agent_stage(again) < STAGE_ENDED)
-        return g_steal_pointer(&again);
+    if (agent_stage(agent) < STAGE_ENDED)
+        return g_steal_pointer(&agent);
     report_note("the source has been cut over");
     return NULL;
+}
+
+/* Takes the agent. Following ends for a while when the source is away, or another command takes over. */
+static bool keep_following(Agent *agent, GError **error)
+{
+    g_autofree char *folder = g_strdup(agent->state_folder);
+    g_autoptr(GPtrArray) no_tables = g_ptr_array_new();
+    AgentOptions later = *agent->options;
+    json_t *result = agent->result;
+    Outage outage = {0};
+
+    later.recopy = no_tables;
+    later.reopen = false;
+    for (;;) {
+        bool stepped_aside = agent && export_with(agent, error) && !cancel_requested(NULL);
+        bool begun = !agent || agent_stage(agent) != STAGE_NONE;
+        agent_free(agent);
+        if (stepped_aside)
+            report_note("another dbferry command takes over for a while");
+        else if (!begun || !outage_sit_out(&outage, error))
+            return !*error;
+        agent = open_again(&later, folder, result, error);
+    }
 }
 
 bool agent_export(const AgentOptions *options, json_t *result, GError **error)
@@ -327,18 +346,13 @@ bool agent_export(const AgentOptions *options, json_t *result, GError **error)
     LedgerAccess access = !options->recopy->len ? LEDGER_CREATE
                           : options->follow     ? LEDGER_WRITE
                                                 : LEDGER_BORROW;
-    g_autoptr(GPtrArray) no_tables = g_ptr_array_new();
-    AgentOptions later = *options;
     g_autoptr(Agent) agent = agent_open(options, access, result, error);
 
     if (!agent || (access != LEDGER_CREATE && !agent_check_started(agent, error)))
         return false;
     json_object_update_new(result, json_pack("{si si si si si}", "tables_copied", 0, "rows", 0,
                                              "transactions", 0, "changes", 0, "bytes", 0));
-    later.recopy = no_tables;
-    later.reopen = false;
-    while (agent && export_with(agent, error) && options->follow && agent_mode(agent) != MODE_FULL_LOAD &&
-           !cancel_requested(NULL))
-        agent = step_aside(agent, &later, error);
-    return !*error;
+
+    bool full_load = options->mode == MODE_FULL_LOAD || agent_mode(agent) == MODE_FULL_LOAD;
+    return options->follow && !full_load ? keep_following(g_steal_pointer(&agent), error) : export_with(agent, error);
 }

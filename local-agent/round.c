@@ -15,13 +15,17 @@ static void *watch(void *data)
             continue;
         if (!source->ops->find_blocked(source, round->agent->options->max_block_ms, &who, &round->given_up))
             break;
+        if (!who && round->expires_ms && clock_ms() >= round->expires_ms) {
+            error_set(&round->given_up, ERROR_SNAPSHOT_LOST, "the snapshot reached its --snapshot-max-age");
+            break;
+        }
         due_ms = clock_ms() + WATCH_INTERVAL_MS;
     }
     if (who)
         error_set(&round->given_up, ERROR_SNAPSHOT_LOST, "the copy was blocking %s, and gave way", who);
     if (round->given_up)
         cancel_request(&round->cancel);
-    if (who && source->ops->give_way)
+    if (error_is(round->given_up, ERROR_SNAPSHOT_LOST) && source->ops->give_way)
         source->ops->give_way(source);
     return NULL;
 }
@@ -33,7 +37,7 @@ bool round_close(Round *round, bool succeeded, GError **error)
     g_thread_join(round->watcher);
     /* Sessions that were ended to give way fail like any broken connection. */
     if (!succeeded && round->given_up &&
-        (error_absorb(error, ERROR_CANCELLED) || error_absorb(error, ERROR_FAILED)))
+        (error_absorb(error, ERROR_CANCELLED) || error_absorb(error, ERROR_UNREACHABLE) || error_absorb(error, ERROR_FAILED)))
         g_propagate_error(error, g_steal_pointer(&round->given_up));
     g_clear_error(&round->given_up);
     if (round->catalog != round->agent->catalog)

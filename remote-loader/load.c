@@ -1,6 +1,7 @@
 /* load and cutover. */
 #include "remote-loader/loader_internal.h"
 
+#include "base/outage.h"
 #include "base/report.h"
 
 enum {
@@ -122,10 +123,20 @@ static bool summarize(Loader *loader, bool succeeded, GError **error)
     return json_object_set_new(loader->result, "left_behind", list_left_behind(loader, error)) == 0;
 }
 
-static Loader *open_for_loading(const LoaderOptions *options, json_t *result, GError **error)
+/* A target that cannot be reached at the start is more likely a wrong URL than an outage. */
+static bool run_loading(const LoaderOptions *options, bool (*work)(Loader *, GError **), json_t *result, GError **error)
 {
+    Outage outage = {0};
+
     json_object_update_new(result, json_pack("{si si si}", "rows", 0, "transactions", 0, "changes", 0));
-    return loader_open(options, true, result, error);
+    for (bool reached = false;;) {
+        Loader *loader = loader_open(options, true, result, error);
+        bool done = loader && summarize(loader, work(loader, error), error);
+        reached |= loader != NULL;
+        loader_free(loader);
+        if (done || !options->follow || !reached || !outage_sit_out(&outage, error))
+            return done || (!*error && cancel_check(NULL, error));
+    }
 }
 
 /* A difference that a later copy in the same run has mended no longer counts. */
@@ -156,9 +167,7 @@ static bool load(Loader *loader, GError **error)
 
 bool loader_load(const LoaderOptions *options, json_t *result, GError **error)
 {
-    g_autoptr(Loader) loader = open_for_loading(options, result, error);
-
-    return loader && summarize(loader, load(loader, error), error);
+    return run_loading(options, load, result, error) || (options->follow && error_absorb(error, ERROR_CANCELLED));
 }
 
 static void list_unvalidated(Loader *loader)
@@ -207,8 +216,7 @@ static bool cut_over(Loader *loader, GError **error)
 
 bool loader_cut_over(const LoaderOptions *options, json_t *result, GError **error)
 {
-    g_autoptr(Loader) loader = open_for_loading(options, result, error);
-    bool go = loader && summarize(loader, cut_over(loader, error), error);
+    bool go = run_loading(options, cut_over, result, error);
 
     json_object_set_new(result, "verdict",
                         json_string(!go                 ? "NO-GO"

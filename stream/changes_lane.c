@@ -88,9 +88,9 @@ static void close_batch(ChangesLane *lane)
 
 static bool store_chunk(ChangesLane *lane, GError **error)
 {
-    json_t *entry = writer_put_chunk(lane->writer, TO_CHANGES_STORE, buffer_span(&lane->chunk), NULL, error);
+    g_autoptr(GBytes) file = writer_seal_chunk(lane->writer, &lane->chunk, error);
+    json_t *entry = file ? writer_put_chunk(lane->writer, TO_CHANGES_STORE, file, NULL, error) : NULL;
 
-    buffer_clear(&lane->chunk);
     return entry && json_array_append_new(lane->files, entry) == 0;
 }
 

@@ -133,12 +133,15 @@ static bool declare_complete(RowsLane *lane, GError **error)
     return true;
 }
 
-static bool store_chunk(RowsLane *lane, const Chunk *chunk, GError **error)
+static bool store_chunk(RowsLane *lane, Chunk *chunk, GError **error)
 {
+    g_autoptr(GBytes) file = writer_seal_chunk(lane->writer, &chunk->bytes, error);
     g_autoptr(json_t) entry = NULL;
     GError *failure = NULL;
 
-    while (!(entry = writer_put_chunk(lane->writer, lane->options.destination, buffer_span(&chunk->bytes),
+    if (!file)
+        return false;
+    while (!(entry = writer_put_chunk(lane->writer, lane->options.destination, file,
                                       chunk->copies, &failure)))
         if (!may_retry(lane, g_steal_pointer(&failure), error))
             return false;

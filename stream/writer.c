@@ -158,14 +158,19 @@ static bool put_unlocked(Writer *writer, OpenVolume *volume, const char *name, G
     return stored;
 }
 
-json_t *writer_put_chunk(Writer *writer, Destination destination, Span chunk, json_t *copies, GError **error)
+GBytes *writer_seal_chunk(Writer *writer, Buffer *chunk, GError **error)
 {
-    g_autoptr(GBytes) file = age_seal(&writer->options.keys->recipients, chunk, error);
+    GBytes *file = age_seal(&writer->options.keys->recipients, buffer_span(chunk), error);
+
+    buffer_clear(chunk);
+    return file;
+}
+
+json_t *writer_put_chunk(Writer *writer, Destination destination, GBytes *file, json_t *copies, GError **error)
+{
     Lane lane = copies ? LANE_ROWS : LANE_CHANGES;
     char hash[HASH_TEXT_SIZE];
 
-    if (!file)
-        return NULL;
     hash_to_text(span_of_bytes(file), hash);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);

@@ -41,9 +41,11 @@ uint64_t writer_volume_bytes(Writer *writer, Destination destination);
 /* The size at which a chunk should close: smaller than usual on a small volume. */
 size_t writer_chunk_bytes(Writer *writer, Destination destination);
 
-/* Seals and stores a chunk, durably, and returns its entry for a manifest. `copies` is the array of the
+/* Empties the buffer, so that a large chunk is not held twice. */
+GBytes *writer_seal_chunk(Writer *writer, Buffer *chunk, GError **error);
+/* Stores a sealed chunk, durably, and returns its entry for a manifest. `copies` is the array of the
  * copies that a chunk of rows belongs to; the writer lists such a chunk in an inventory itself. */
-json_t *writer_put_chunk(Writer *writer, Destination destination, Span chunk, json_t *copies, GError **error);
+json_t *writer_put_chunk(Writer *writer, Destination destination, GBytes *file, json_t *copies, GError **error);
 
 /* Puts into the next inventory that a copy is whole: {"copy", "rows", "chunks", "volumes"}. */
 void writer_declare_complete(Writer *writer, Destination destination, json_t *declaration);

@@ -9,6 +9,14 @@ enum { MYSQL_INVALID_JSON = 3140, MYSQL_CHECK_VIOLATED = 3819 };
 static ErrorCode code_of(unsigned number, const char *message)
 {
     switch (number) {
+    case CR_CONNECTION_ERROR:
+    case CR_CONN_HOST_ERROR:
+    case CR_UNKNOWN_HOST:
+    case CR_SERVER_GONE_ERROR:
+    case CR_SERVER_LOST:
+    case ER_SERVER_SHUTDOWN:
+    case ER_CONNECTION_KILLED:
+        return ERROR_UNREACHABLE;
     case ER_TABLE_DEF_CHANGED:
         return ERROR_SNAPSHOT_LOST;
     case ER_DB_CREATE_EXISTS:
@@ -72,18 +80,12 @@ static const char *hint_for(unsigned number)
         return "Check the database's name in the URL.";
     case CR_SSL_CONNECTION_ERROR:
         return "Check ssl-mode and ssl-ca against the server's certificate. A server with only outdated TLS, as MySQL before 5.7.28 may be, needs ssl-mode=DISABLED.";
-    case CR_CONNECTION_ERROR:
-    case CR_CONN_HOST_ERROR:
-    case CR_UNKNOWN_HOST:
-    case CR_SERVER_GONE_ERROR:
-    case CR_SERVER_LOST:
-    case ER_SERVER_SHUTDOWN:
-    case ER_CONNECTION_KILLED:
-        return "Nothing is lost: rerun the same command once the server can be reached.";
     case ER_BINLOG_CREATE_ROUTINE_NEED_SUPER:
     case ER_BINLOG_UNSAFE_ROUTINE:
         return "Set log_bin_trust_function_creators = 1 on the target, then rerun the same command.";
     default:
+        if (code_of(number, "") == ERROR_UNREACHABLE)
+            return "Nothing is lost: rerun the same command once the server can be reached.";
         return code_of(number, "") == ERROR_DENIED
                    ? "docs/mysql-source.md and docs/mysql.md list what each side needs."
                    : NULL;

@@ -98,7 +98,7 @@ bool pg_fail(Pg *pg, GError **error)
 {
     g_autofree char *message = one_line(PQerrorMessage(pg->conn));
 
-    error_set(error, ERROR_FAILED, "the connection to PostgreSQL failed: %s", message);
+    error_set(error, ERROR_UNREACHABLE, "the connection to PostgreSQL failed: %s", message);
     return fail_hint(error, "Nothing is lost: rerun the same command once the server can be reached.");
 }
 
@@ -269,7 +269,7 @@ Pg *pg_connect(const PgOptions *options, GError **error)
     pg->version = PQserverVersion(pg->conn);
     if (PQstatus(pg->conn) != CONNECTION_OK) {
         g_autofree char *message = one_line(PQerrorMessage(pg->conn));
-        error_set(error, ERROR_FAILED, "could not connect to the %s: %s", options->side, message);
+        error_set(error, ERROR_UNREACHABLE, "could not connect to the %s: %s", options->side, message);
         error_add_hint(error, "Check --%s. A password can also come from ~/.pgpass or PGPASSWORD.",
                        options->side);
         return NULL;

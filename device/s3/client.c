@@ -172,10 +172,13 @@ static bool has_patience(S3Client *client, const Call *call, gint64 failing_ms, 
                    "Check that %s is right and can be reached. AWS_ENDPOINT_URL or ?endpoint=URL names another endpoint.",
                    url);
     }
-    if (failing_ms >= (gint64)client->settings->retry_for_s * 1000)
+    if (failing_ms >= (gint64)client->settings->retry_for_s * 1000) {
+        if (error_is(*problem, ERROR_FAILED))
+            (*problem)->code = ERROR_UNREACHABLE;
         return fail_hint(problem,
                          "It kept failing for %u s. Run the same command again once the store is back.",
                          client->settings->retry_for_s);
+    }
     warn_of_retrying(client, *problem);
     return true;
 }

@@ -106,7 +106,7 @@ static bool fail_ended(PgCapture *capture, GError **error)
     g_autoptr(PGresult) end = pg_result(capture->pg, error);
 
     if (end)
-        error_set(error, ERROR_FAILED, "the server ended the stream of changes");
+        error_set(error, ERROR_UNREACHABLE, "the server ended the stream of changes");
     g_prefix_error(error, "could not capture: ");
     return fail_hint(error, "Nothing is lost: rerun the same command.");
 }
@@ -147,6 +147,8 @@ static bool read_changes(Capture *base, const char *until_text, unsigned wait_ms
             return false;
         if (!beyond)
             g_clear_pointer(&capture->held, PQfreemem);
+        if (!decoder_end_message(capture->decoder, error))
+            return false;
     }
 }
 

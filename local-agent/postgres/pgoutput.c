@@ -22,6 +22,7 @@ struct Decoder {
     const Catalog *catalog;
     ChangesLane *lane;
     GHashTable *relations;
+    size_t unended_bytes; /* of the message of a change that the lane has begun */
 };
 
 static void relation_free(void *data)
@@ -38,7 +39,7 @@ static void relation_free(void *data)
 
 Decoder *decoder_new(const Catalog *catalog, ChangesLane *lane)
 {
-    Decoder decoder = {catalog, lane, g_hash_table_new_full(NULL, NULL, NULL, relation_free)};
+    Decoder decoder = {catalog, lane, g_hash_table_new_full(NULL, NULL, NULL, relation_free), 0};
 
     return g_memdup2(&decoder, sizeof decoder);
 }
@@ -165,7 +166,16 @@ static bool add_change(Decoder *decoder, const Relation *relation, ChangeOperati
                         table_field(table, i)->name, label);
         }
     }
-    return changes_lane_end(decoder->lane, size, error);
+    decoder->unended_bytes = size;
+    return true;
+}
+
+bool decoder_end_message(Decoder *decoder, GError **error)
+{
+    size_t size = decoder->unended_bytes;
+
+    decoder->unended_bytes = 0;
+    return !size || changes_lane_end(decoder->lane, size, error);
 }
 
 /* *relation is NULL for a table that is copied at cutover instead. */
@@ -209,7 +219,8 @@ static bool take_truncate(Decoder *decoder, Cursor *in, GError **error)
     for (; count && !in->failed; count--) {
         const Relation *relation = NULL;
         if (!find_relation(decoder, cursor_be32(in), &relation, error) ||
-            (relation && !add_change(decoder, relation, CHANGE_TRUNCATE, false, 0, error)))
+            (relation && !add_change(decoder, relation, CHANGE_TRUNCATE, false, sizeof count, error)) ||
+ !decoder_end_message(decoder, error))
             return false;
     }
     return true;

@@ -82,7 +82,7 @@ static Session *connect_session(Target *target, const Cancel *cancel, GError **e
     PgOptions options = options_for(target, cancel);
     g_autoptr(Pg) pg = pg_connect(&options, error);
 
-    if (!pg && error_is(*error, ERROR_FAILED) && !loader_pid && database_is_missing(target))
+    if (!pg && error_is(*error, ERROR_UNREACHABLE) && !loader_pid && database_is_missing(target))
         (*error)->code = ERROR_NOT_FOUND;
     /* The check lets the server end the statements of a loader that was killed. */
     if (!pg ||

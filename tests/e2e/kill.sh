@@ -65,3 +65,32 @@ for engine in $(engines); do
 done
 variant test_at_random postgres-12
 variant test_at_random mysql-8.4
+
+# restart_server FLAVOR ROLE
+restart_server() {
+    local dir=$WORKSPACE/$1.$2
+    on_engine stop "$1" "$dir"
+    on_engine start "$1" "$dir" "$(<"$dir/server-port")"
+}
+
+test_followers_outlast_restarts() {
+    local exporting loading id=3 role
+    SERVERS=private new_small_migration "$1"
+    spawn agent export --follow
+    exporting=$SPAWNED
+    spawn loader load --follow
+    loading=$SPAWNED
+    wait_for_sql "$TARGET" 3 "SELECT count(*) FROM note"
+    for role in source target; do
+        restart_server "$1" "$role"
+        add_notes $((++id))
+        wait_for_sql "$TARGET" "$id" "SELECT count(*) FROM note"
+    done
+    agent cutover source
+    await "$exporting" 0
+    await "$loading" 0
+    finish_and_compare
+}
+for engine in $(engines); do
+    variant test_followers_outlast_restarts "$(main_flavor "$engine")"
+done

@@ -90,3 +90,16 @@ test_killed_near_the_end() {
     refuses 1 dbferry cat "$STORE" --key keys/loader.key --table parcel
     finish_and_compare
 }
+
+test_snapshot_max_age() {
+    new_parcel_migration postgres
+    start_session "$SOURCE" move_a_parcel
+    exits 0 agent export --snapshot-max-age 1 --max-read-rate 1MB --volume-size 16MB --jobs 2
+    assert_mentions 'max-age; going on' 'goes on where it stopped'
+    stop_sessions
+    finish_and_compare
+}
+
+move_a_parcel() {
+    echo "UPDATE parcel SET moves = moves + 1 WHERE id = $((RANDOM % 3000));"
+}
