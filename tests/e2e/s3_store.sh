@@ -172,10 +172,12 @@ test_rides_out_an_outage() {
     assert_same_file big back
 }
 
+UNREACHABLE=14
+
 test_gives_up_on_a_long_outage() {
     new_faulty_store
     begin_outage
-    refuses 1 store_at "s3://$BUCKET?retry-for=1" list
+    refuses "$UNREACHABLE" store_at "s3://$BUCKET?retry-for=1" list
     assert_mentions "kept failing"
 }
 
@@ -185,7 +187,7 @@ test_refused_connection_is_an_outage_only_after_an_answer() {
     wait_until test -e stopped.awaited
     stop_proxy
     touch stopped
-    await "$SPAWNED" 1
+    await "$SPAWNED" "$UNREACHABLE"
     grep -q "kept failing for 3 s" outage-errors
 
     refuses 1 store list
