@@ -64,13 +64,14 @@ char *condition_of_lists(const GArray *bindings, size_t first, size_t end)
     return (char *)sql.data;
 }
 
-/* Binary JSON is printed without the marks that a copy in text keeps. */
+/* Binary JSON is printed without the marks that a copy in text keeps. MySQL 5.7 leaves U+001F unescaped. */
 static void put_same_bytes(Buffer *sql, const Binding *binding, size_t row)
 {
     bool json = binding->field->type == TYPE_JSON;
     Span bytes = column_bytes(binding->column, row);
-    g_autofree char *stored =
-        mysql_format(json ? "REPLACE(CAST(%I AS BINARY), '\\t', '')" : "CAST(%I AS BINARY)", binding->name);
+    g_autofree char *stored = mysql_format(
+        json ? "REPLACE(REPLACE(CAST(%I AS BINARY), '\\t', ''), x'1f', '\\\\u001f')" : "CAST(%I AS BINARY)",
+        binding->name);
     g_auto(Buffer) unmarked = {0};
 
     for (size_t i = 0; json && i < bytes.size; i++)

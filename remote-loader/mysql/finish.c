@@ -57,7 +57,7 @@ static bool read_auto_increment(MysqlConnection *connection, const char *schema,
 
 /* The server itself keeps a counter past the values in its column. */
 static bool set_auto_increment(MysqlConnection *connection, const char *schema, const char *name,
-                               uint64_t wanted, GError **error)
+                               uint64_t wanted, GPtrArray *notes, GError **error)
 {
     uint64_t next = 0;
 
@@ -66,14 +66,20 @@ static bool set_auto_increment(MysqlConnection *connection, const char *schema, 
          (!mysql_run(connection, error, "ALTER TABLE %I.%I AUTO_INCREMENT = %u", schema, name, wanted) ||
           !read_auto_increment(connection, schema, name, &next, error))))
         return false;
+    if (notes && next > wanted)
+        g_ptr_array_add(
+            notes,
+            g_strdup_printf(
+                "the AUTO_INCREMENT of %s.%s is moved past the values in its column, which it was behind on the source",
+                schema, name));
     return next >= wanted || fail(error, ERROR_FAILED,
                                   "the AUTO_INCREMENT of %s.%s stays at %" G_GUINT64_FORMAT
                                   ", and should be %" G_GUINT64_FORMAT,
                                   schema, name, next, wanted);
 }
 
-bool mysql_set_counters(Session *session, const json_t *counters, bool advance G_GNUC_UNUSED,
-                        GPtrArray *notes G_GNUC_UNUSED, GError **error)
+bool mysql_set_counters(Session *session, const json_t *counters, bool advance, GPtrArray *notes,
+                        GError **error)
 {
     for (size_t i = 0; i < json_array_size(counters); i++) {
         const json_t *counter = json_array_get(counters, i);
@@ -82,7 +88,8 @@ bool mysql_set_counters(Session *session, const json_t *counters, bool advance G
         if (json_object_get(counter, "round")
                 ? !set_sequence(mysql_of(session), schema, name, counter, error)
                 : !set_auto_increment(mysql_of(session), schema, name,
-                                      mysql_number(json_get_string(counter, "next")), error))
+                                      mysql_number(json_get_string(counter, "next")), advance ? NULL : notes,
+                                      error))
             return false;
     }
     return true;

@@ -78,6 +78,8 @@ test_sakila() {
     new_migration "$1" "$2"
     sed -E "/^(DROP|CREATE) SCHEMA|^USE /d; s/\bsakila\./$NAME./" "$SAMPLES"/sakila/sakila-mv-{schema,data}.sql |
         sql "$SOURCE"
+    # On MySQL 5.7 an UPDATE would leave the counter behind, where no target can put it.
+    sql "$SOURCE" "ALTER TABLE customer AUTO_INCREMENT = 2000"
     migrate_under_writes sakila_writes
 }
 
