@@ -18,7 +18,7 @@ static const char pinned_on_mariadb[] =
     ", max_statement_time = 0, idle_transaction_timeout = 0,"
     " idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0";
 static const char pinned_on_mysql[] =
-    ", max_execution_time = 0 /*!80003 , information_schema_stats_expiry = 0 */"
+    ", max_execution_time = 0, group_concat_max_len = 4294967295 /*!80003 , information_schema_stats_expiry = 0 */"
     " /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */";
 
 typedef struct {

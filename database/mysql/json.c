@@ -42,7 +42,7 @@ static void put_zeros(Buffer *out, int count)
     memset(buffer_extend(out, (size_t)count), '0', (size_t)count);
 }
 
-void mysql_json_put_double(Buffer *out, double value, bool point_zero)
+void mysql_json_put_double(Buffer *out, double value)
 {
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
     int point = shortest_digits(fabs(value), digits);
@@ -65,72 +65,11 @@ void mysql_json_put_double(Buffer *out, double value, bool point_zero)
     } else {
         buffer_put_string(out, digits);
         put_zeros(out, point - count);
-        buffer_put_string(out, point_zero ? ".0" : "");
+        buffer_put_string(out, ".0");
     }
 }
 
-typedef struct {
-    Buffer *out;
-    const uint8_t *copied;
-    GHashTable *strings;
-} Marking;
-
-/* In `shape`, an underscore stands for any byte. */
-static bool has_shape(const uint8_t *text, const char *shape)
-{
-    for (; *shape; shape++, text++)
-        if (*shape != '_' && *shape != (char)*text)
-            return false;
-    return true;
-}
-
-#define DATE_SHAPE "____-__-__"
-#define TIME_END_SHAPE ":__:__.______"
 #define OPAQUE_START "base64:type"
-
-void mysql_json_put_search(Buffer *sql, const char *column)
-{
-    mysql_put(sql,
-              "JSON_ARRAY(JSON_SEARCH(%I, 'all', '" DATE_SHAPE "'), JSON_SEARCH(%I, 'all', '%%" TIME_END_SHAPE
-              "'), JSON_SEARCH(%I, 'all', '" OPAQUE_START "%%'))",
-              column, column, column);
-}
-
-/* Where a byte is not a character, the server's patterns would count otherwise. */
-static bool is_plain_ascii(const uint8_t *text, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        if (text[i] >= 0x80 || text[i] == '\\')
-            return false;
-    return true;
-}
-
-/* Whether it is a string that the search would find, if it is a true one. */
-static bool looks_typed(Span leaf)
-{
-    if (leaf.size < strlen(DATE_SHAPE) + 2 || leaf.data[0] != '"')
-        return false;
-
-    Span text = {leaf.data + 1, leaf.size - 2};
-    const char *end = text.size == strlen(DATE_SHAPE)      ? DATE_SHAPE
-                      : text.size > strlen(TIME_END_SHAPE) ? TIME_END_SHAPE
-                                                           : NULL;
-    const uint8_t *tail = end ? text.data + text.size - strlen(end) : NULL;
-    return (end && has_shape(tail, end) && is_plain_ascii(tail, strlen(end))) ||
-           (text.size > strlen(OPAQUE_START) && has_shape(text.data, OPAQUE_START));
-}
-
-static bool any_looks_typed(Span json)
-{
-    Cursor in = cursor_over(json);
-
-    for (const uint8_t *quote; in.left && (quote = memchr(in.at, '"', in.left));) {
-        cursor_take(&in, (size_t)(quote - in.at));
-        if (looks_typed(json_take_value(&in)))
-            return true;
-    }
-    return false;
-}
 
 /* MySQL 5.7 leaves 0x1f, and the line ends in base64, as they are. The result may be in `room`. */
 static Span escape_controls(Span json, Buffer *room)
@@ -143,47 +82,6 @@ static Span escape_controls(Span json, Buffer *room)
         else
             buffer_put_u8(room, json.data[i]);
     return buffer_span(room);
-}
-
-static void mark_leaf(void *context, Span leaf, const char *path)
-{
-    Marking *marking = context;
-
-    if (!looks_typed(leaf) || g_hash_table_contains(marking->strings, path))
-        return;
-    buffer_put(marking->out, marking->copied, (size_t)(leaf.data - marking->copied));
-    buffer_put_u8(marking->out, JSON_TYPED_MARK);
-    marking->copied = leaf.data;
-}
-
-static void note_string(void *strings, Span leaf, const char *place G_GNUC_UNUSED)
-{
-    g_autofree char *given = json_leaf_text(leaf);
-    g_auto(Buffer) room = {0};
-    Cursor in = cursor_over(escape_controls(span_of_string(given), &room));
-    Buffer path = {0};
-
-    buffer_put_u8(&path, cursor_u8(&in));
-    for (PathStep step; json_path_next(&in, &step);)
-        json_path_put(&path, &step);
-    buffer_put_u8(&path, '\0');
-    g_hash_table_add(strings, path.data);
-}
-
-void mysql_json_put_marked(Buffer *out, Span printed, Span found)
-{
-    g_auto(Buffer) text_room = {0};
-    g_auto(Buffer) found_room = {0};
-    Span text = escape_controls(printed, &text_room);
-    Marking marking = {.out = out, .copied = text.data};
-
-    if (any_looks_typed(text)) {
-        g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        marking.strings = strings;
-        json_visit_leaves(escape_controls(found, &found_room), note_string, strings);
-        json_visit_leaves(text, mark_leaf, &marking);
-    }
-    buffer_put(out, marking.copied, (size_t)(text.data + text.size - marking.copied));
 }
 
 typedef enum { NUMBER_PLAIN, NUMBER_DOUBLE, NUMBER_DECIMAL } NumberKind;
@@ -199,7 +97,7 @@ static bool parses_exactly(const char *text)
     return exponent - first - (point > first) <= DBL_DIG && labs(power) <= MAX_EXACT_POWER;
 }
 
-static NumberKind kind_of_number(Span leaf, bool point_zero)
+static NumberKind kind_of_number(Span leaf)
 {
     char text[MAX_NUMBER_BYTES] = "";
     g_auto(Buffer) as_double = {0};
@@ -208,12 +106,12 @@ static NumberKind kind_of_number(Span leaf, bool point_zero)
     if (!strpbrk(text, ".e")) {
         bool fits = *text == '-' ? g_ascii_string_to_signed(text, 10, G_MININT64, -1, NULL, NULL)
                                  : g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, NULL, NULL);
-        return fits ? NUMBER_PLAIN : strcmp(text, "-0") == 0 ? NUMBER_DOUBLE : NUMBER_DECIMAL;
+        return fits ? NUMBER_PLAIN : NUMBER_DECIMAL;
     }
     /* The usual case, without printing it again. */
     if (leaf.size <= DBL_DIG && !strchr(text, 'e') && text[leaf.size - 1] != '0')
         return NUMBER_PLAIN;
-    mysql_json_put_double(&as_double, strtod(text, NULL), point_zero);
+    mysql_json_put_double(&as_double, strtod(text, NULL));
     if (!strchr(text, 'e') && !span_equal(leaf, buffer_span(&as_double)))
         return NUMBER_DECIMAL;
     return parses_exactly(text) ? NUMBER_PLAIN : NUMBER_DOUBLE;
@@ -224,7 +122,105 @@ static bool is_number_start(uint8_t byte)
     return byte == '-' || g_ascii_isdigit(byte);
 }
 
-bool mysql_json_is_plain(Span json, bool point_zero)
+static bool looks_whole(Span number)
+{
+    return !memchr(number.data, '.', number.size) && !memchr(number.data, 'e', number.size);
+}
+
+void mysql_json_put_decimal(Buffer *out, Span digits)
+{
+    if (kind_of_number(digits) != NUMBER_DECIMAL)
+        buffer_put_u8(out, JSON_TYPED_MARK);
+    buffer_put(out, digits.data, digits.size);
+}
+
+/* The second letter of what JSON_TYPE() says. The types that print as strings give A, I, L or P. */
+enum { STRING = 'T', INTEGER = 'N', DOUBLE = 'O', DECIMAL = 'E', DATE_OR_SUCH = 'A' };
+
+static bool put_scalar(Buffer *out, Span leaf, uint8_t type)
+{
+    bool quoted = leaf.data[0] == '"';
+
+    if (type == DECIMAL) {
+        mysql_json_put_decimal(out, leaf);
+        return !quoted;
+    }
+    if (quoted && type != STRING)
+        buffer_put_u8(out, JSON_TYPED_MARK);
+    buffer_put(out, leaf.data, leaf.size);
+    if (type == DOUBLE && looks_whole(leaf))
+        buffer_put_string(out, ".0");
+    return quoted != (type == INTEGER || type == DOUBLE);
+}
+
+bool mysql_json_put_marked(Buffer *out, Span printed, Span types)
+{
+    g_auto(Buffer) room = {0};
+    Cursor letters = cursor_over(types);
+
+    for (Cursor in = cursor_over(escape_controls(printed, &room)); in.left;) {
+        if (*in.at != '"' && !is_number_start(*in.at)) {
+            buffer_put_u8(out, cursor_u8(&in));
+            continue;
+        }
+
+        Span token = json_take_value(&in);
+        if (in.left && *in.at == ':')
+            buffer_put(out, token.data, token.size);
+        else if (!put_scalar(out, token, cursor_u8(&letters)))
+            return false;
+    }
+    return !letters.failed && !letters.left;
+}
+
+static uint8_t type_of_scalar(Span leaf, bool marked)
+{
+    if (leaf.data[0] == '"')
+        return marked ? DATE_OR_SUCH : STRING;
+    if (marked || kind_of_number(leaf) == NUMBER_DECIMAL)
+        return DECIMAL;
+    return looks_whole(leaf) ? INTEGER : DOUBLE;
+}
+
+/* The reverse of mysql_json_put_marked(), but for the escapes. */
+static void unmark(Span json, bool from_8_0, Buffer *printed, Buffer *types)
+{
+    for (Cursor in = cursor_over(json); in.left;) {
+        bool marked = *in.at == JSON_TYPED_MARK && in.left > 1;
+        cursor_take(&in, marked);
+        if (*in.at != '"' && !is_number_start(*in.at)) {
+            buffer_put_u8(printed, cursor_u8(&in));
+            continue;
+        }
+
+        Span token = json_take_value(&in);
+        uint8_t type = type_of_scalar(token, marked);
+        if (!in.left || *in.at != ':')
+            buffer_put_u8(types, type);
+        if (!from_8_0 && type == DOUBLE && token.size > 2 && memcmp(in.at - 2, ".0", 2) == 0)
+            token.size -= 2;
+        buffer_put(printed, token.data, token.size);
+    }
+}
+
+void mysql_json_put_match(Buffer *sql, const char *column, Span json, bool from_8_0)
+{
+    g_auto(Buffer) printed = {0};
+    g_auto(Buffer) types = {0};
+
+    unmark(json, from_8_0, &printed, &types);
+
+    g_autofree char *text_hash = g_compute_checksum_for_data(G_CHECKSUM_SHA256, printed.data, printed.size);
+    g_autofree char *types_hash = g_compute_checksum_for_data(G_CHECKSUM_SHA256, types.data, types.size);
+    mysql_put(sql,
+              "IF(SHA2(REPLACE(REPLACE(CAST(%I AS BINARY), '\\n', '\\\\n'), x'1f', '\\\\u001f'), 256) = %L,"
+              " SHA2(REPLACE(REPLACE(REPLACE(",
+              column, text_hash);
+    mysql_json_put_types(sql, column, from_8_0);
+    mysql_put(sql, ", 'I', 'A'), 'L', 'A'), 'P', 'A'), 256) = %L, 0)", types_hash);
+}
+
+bool mysql_json_is_plain(Span json, bool from_8_0 G_GNUC_UNUSED)
 {
     for (Cursor in = cursor_over(json); in.left;) {
         if (*in.at == JSON_TYPED_MARK)
@@ -235,7 +231,7 @@ bool mysql_json_is_plain(Span json, bool point_zero)
         }
 
         Span leaf = json_take_value(&in);
-        if (leaf.data[0] != '"' && kind_of_number(leaf, point_zero) != NUMBER_PLAIN)
+        if (leaf.data[0] != '"' && kind_of_number(leaf) != NUMBER_PLAIN)
             return false;
     }
     return true;
@@ -299,38 +295,48 @@ static void put_typed(Buffer *sql, Span leaf, bool from_8_0)
         mysql_put(sql, "CAST(%L AS %s)", text, strchr(text, ' ') ? "DATETIME(6)" : "DATE");
 }
 
+static void put_decimal(Buffer *sql, Span digits)
+{
+    bool whole = looks_whole(digits);
+
+    buffer_put_string(sql, whole ? "CAST(" : "");
+    buffer_put(sql, digits.data, digits.size);
+    buffer_put_string(sql, whole ? " AS DECIMAL(20))" : "");
+}
+
 typedef struct {
     Buffer *sql;
-    bool point_zero;
+    bool from_8_0;
 } Mending;
 
 static void mend_leaf(void *context, Span leaf, const char *path)
 {
     const Mending *mending = context;
-    NumberKind kind =
-        is_number_start(leaf.data[0]) ? kind_of_number(leaf, mending->point_zero) : NUMBER_PLAIN;
+    NumberKind kind = is_number_start(leaf.data[0]) ? kind_of_number(leaf) : NUMBER_PLAIN;
 
     if (kind == NUMBER_PLAIN && leaf.data[0] != JSON_TYPED_MARK)
         return;
     mysql_put(mending->sql, ", %L, ", path);
-    if (kind == NUMBER_PLAIN) {
-        put_typed(mending->sql, leaf, mending->point_zero);
-        return;
+    if (kind != NUMBER_PLAIN) {
+        buffer_put(mending->sql, leaf.data, leaf.size);
+        if (kind == NUMBER_DOUBLE && !memchr(leaf.data, 'e', leaf.size))
+            buffer_put_string(mending->sql, "e0");
+    } else if (leaf.size > 1 && is_number_start(leaf.data[1])) {
+        put_decimal(mending->sql, (Span){leaf.data + 1, leaf.size - 1});
+    } else {
+        put_typed(mending->sql, leaf, mending->from_8_0);
     }
-    buffer_put(mending->sql, leaf.data, leaf.size);
-    if (kind == NUMBER_DOUBLE && !memchr(leaf.data, 'e', leaf.size))
-        buffer_put_string(mending->sql, "e0");
 }
 
-void mysql_json_put_expression(Buffer *sql, Span json, bool point_zero)
+void mysql_json_put_expression(Buffer *sql, Span json, bool from_8_0)
 {
-    bool plain = mysql_json_is_plain(json, point_zero);
+    bool plain = mysql_json_is_plain(json, from_8_0);
 
     buffer_put_string(sql, plain ? "'" : "JSON_REPLACE('");
     mysql_put_escaped(sql, json);
     buffer_put_u8(sql, '\'');
     if (plain)
         return;
-    json_visit_leaves(json, mend_leaf, &(Mending){sql, point_zero});
+    json_visit_leaves(json, mend_leaf, &(Mending){sql, from_8_0});
     buffer_put_u8(sql, ')');
 }

@@ -6,7 +6,7 @@
  *     "2020-01-02 03:04:05.000000", "base64:type15:AAE=" (with \n after every 76 digits). The canonical
  *     form has JSON_TYPED_MARK in front of its opening quote. That is white space, so it is still JSON.
  *   - A decimal prints with all its digits, as in 1.50, and is known by that. One that prints just as a
- *     double or an integer would arrives as that; the catalog lists the columns where this can happen.
+ *     double or an integer would has the mark in front. A whole double ends in ".0", also from 5.7.
  *   - The server's parser misses some doubles by a bit. */
 #pragma once
 
@@ -15,19 +15,21 @@
 
 enum { JSON_TYPED_MARK = '\t' };
 
-/* As the server prints a double inside JSON. From 8.0 on a whole number gets ".0": that is `point_zero`. */
-void mysql_json_put_double(Buffer *out, double value, bool point_zero);
+void mysql_json_put_double(Buffer *out, double value);
+void mysql_json_put_decimal(Buffer *out, Span digits);
 
-/* An SQL expression for the paths of the column's true strings that print like a date, time or opaque value.
+/* An SQL expression with a letter for the type of each string and number that the column's text shows. */
+void mysql_json_put_types(Buffer *sql, const char *column, bool from_8_0);
+/* Appends the canonical form of the server's text. False if `types`, from that expression, does not fit it.
  */
-void mysql_json_put_search(Buffer *sql, const char *column);
-/* Appends the canonical form of the server's text. `found` is what that expression gave. */
-void mysql_json_put_marked(Buffer *out, Span printed, Span found);
+bool mysql_json_put_marked(Buffer *out, Span printed, Span types);
 
 /* Whether the server's parser gives back exactly this value. */
-bool mysql_json_is_plain(Span json, bool point_zero);
+bool mysql_json_is_plain(Span json, bool from_8_0);
+/* An SQL condition: the column holds exactly this value. */
+void mysql_json_put_match(Buffer *sql, const char *column, Span json, bool from_8_0);
 /* An SQL expression for exactly this value. */
-void mysql_json_put_expression(Buffer *sql, Span json, bool point_zero);
+void mysql_json_put_expression(Buffer *sql, Span json, bool from_8_0);
 
 typedef enum { JSON_EDIT_REPLACE, JSON_EDIT_INSERT, JSON_EDIT_REMOVE } JsonEdit;
 

@@ -20,7 +20,7 @@ typedef enum {
     WIRE_MOMENT,
     WIRE_TIME,
     WIRE_BYTES,
-    WIRE_JSON, /* followed by the result of mysql_json_put_search() */
+    WIRE_JSON, /* followed by the result of mysql_json_put_types() */
     WIRE_UUID,
     WIRE_INET,
 } Wire;
@@ -209,7 +209,8 @@ static inline bool decode_row(const Decoder *decoders, size_t sent_count, Span p
                 take_counted(&in);
         } else if (decoders[i].wire == WIRE_JSON) {
             Span text = take_counted(&in);
-            mysql_json_put_marked(&column->bytes, text, take_counted(&in));
+            in.failed |=
+                is_null(nulls, place + 1) || !mysql_json_put_marked(&column->bytes, text, take_counted(&in));
             column_end_cell(column, CELL_VALUE);
         } else {
             decode_cell(&decoders[i], &in, column);
@@ -285,7 +286,7 @@ static void put_selection(Buffer *sql, const MysqlConnection *connection, const 
         mysql_put(sql, "%I", name);
     if (has_binary_json(connection, field)) {
         buffer_put_string(sql, ", ");
-        mysql_json_put_search(sql, name);
+        mysql_json_put_types(sql, name, connection->version >= 80000);
     }
 }
 

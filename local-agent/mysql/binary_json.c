@@ -29,7 +29,6 @@ enum { MAX_DEPTH = 128, MAX_GROWTH = 32 };
 typedef struct {
     Buffer *out;
     size_t limit; /* offsets that overlap could make a small value print without end */
-    bool point_zero;
 } Printer;
 
 static bool put_node(const Printer *printer, NodeType type, Cursor value, unsigned depth);
@@ -91,17 +90,25 @@ static void put_base64(Buffer *out, WireType type, Span data)
     }
 }
 
+static bool put_decimal(Buffer *out, Cursor *data)
+{
+    unsigned precision = cursor_u8(data), scale = cursor_u8(data);
+    g_auto(Buffer) digits = {0};
+
+    if (!decimal_put_text(&digits, cursor_rest(data), precision, scale))
+        return false;
+    mysql_json_put_decimal(out, buffer_span(&digits));
+    return true;
+}
+
 /* A value of an SQL type. */
 static bool put_opaque(Buffer *out, Cursor *value)
 {
     WireType type = cursor_u8(value);
     Cursor data = cursor_over(cursor_take(value, cursor_varint(value)));
 
-    if (type == WIRE_DECIMAL) {
-        unsigned precision = cursor_u8(&data), scale = cursor_u8(&data);
-
-        return decimal_put_text(out, cursor_rest(&data), precision, scale);
-    }
+    if (type == WIRE_DECIMAL)
+        return put_decimal(out, &data);
     buffer_put(out, (const char[]){JSON_TYPED_MARK, '"'}, 2);
     if (type == WIRE_DATE || type == WIRE_OLD_TIME || type == WIRE_OLD_DATETIME || type == WIRE_OLD_TIMESTAMP)
         put_moment(out, type, cursor_little_signed(&data, 8));
@@ -164,7 +171,7 @@ static bool put_double(const Printer *printer, Cursor *value)
     double real = value_to_real(TYPE_FLOAT64, cursor_little_signed(value, 8));
 
     if (isfinite(real))
-        mysql_json_put_double(printer->out, real, printer->point_zero);
+        mysql_json_put_double(printer->out, real);
     return isfinite(real);
 }
 
@@ -205,9 +212,9 @@ static bool put_node(const Printer *printer, NodeType type, Cursor value, unsign
     }
 }
 
-bool binary_json_put_text(Buffer *out, Span binary, bool point_zero)
+bool binary_json_put_text(Buffer *out, Span binary)
 {
-    Printer printer = {out, out->size + MAX_GROWTH * binary.size, point_zero};
+    Printer printer = {out, out->size + MAX_GROWTH * binary.size};
     Cursor value = cursor_over(binary);
 
     /* What a NOT NULL column holds when it was given nothing. */
@@ -226,7 +233,7 @@ static void put_counted(Buffer *out, Span bytes)
     buffer_put(out, bytes.data, bytes.size);
 }
 
-bool binary_json_put_patch(Buffer *out, Span edits, bool point_zero)
+bool binary_json_put_patch(Buffer *out, Span edits)
 {
     g_auto(Buffer) text = {0};
     Cursor cursor = cursor_over(edits);
@@ -240,7 +247,7 @@ bool binary_json_put_patch(Buffer *out, Span edits, bool point_zero)
             continue;
         text.size = 0;
         if (edit > JSON_EDIT_REMOVE ||
-            !binary_json_put_text(&text, cursor_take(&cursor, cursor_packed(&cursor)), point_zero))
+            !binary_json_put_text(&text, cursor_take(&cursor, cursor_packed(&cursor))))
             return false;
         put_counted(out, buffer_span(&text));
     }

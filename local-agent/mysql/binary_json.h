@@ -4,6 +4,6 @@
 
 #include "base/bytes.h"
 
-bool binary_json_put_text(Buffer *out, Span binary, bool point_zero);
+bool binary_json_put_text(Buffer *out, Span binary);
 /* From the edits of a partial update to a CELL_PATCH. */
-bool binary_json_put_patch(Buffer *out, Span edits, bool point_zero);
+bool binary_json_put_patch(Buffer *out, Span edits);

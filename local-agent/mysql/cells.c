@@ -154,13 +154,13 @@ static bool put_padded(Column *out, const WireColumn *column, Span value)
     return true;
 }
 
-static bool put_bytes(Column *out, const WireColumn *column, Span value, bool point_zero)
+static bool put_bytes(Column *out, const WireColumn *column, Span value)
 {
     switch (column->type) {
     case WIRE_DECIMAL:
         return decimal_put_text(&out->bytes, value, column->precision, column->scale);
     case WIRE_JSON:
-        return binary_json_put_text(&out->bytes, value, point_zero);
+        return binary_json_put_text(&out->bytes, value);
     case WIRE_STRING:
         return put_padded(out, column, value);
     case WIRE_COMPRESSED_BLOB:
@@ -206,11 +206,11 @@ static bool read_number(ValueType type, const WireColumn *column, Span value, in
     }
 }
 
-bool cell_add(Column *out, const WireColumn *column, Span value, bool point_zero)
+bool cell_add(Column *out, const WireColumn *column, Span value)
 {
     int64_t number = 0;
     bool valid = type_is_number(out->type) ? read_number(out->type, column, value, &number)
-                                           : put_bytes(out, column, value, point_zero);
+                                           : put_bytes(out, column, value);
 
     column_push(out, CELL_VALUE, type_is_number(out->type) ? number : (int64_t)out->bytes.size);
     return valid;

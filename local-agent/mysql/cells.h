@@ -53,5 +53,5 @@ static inline Span wire_column_take(const WireColumn *column, Cursor *row)
     return cursor_take(row, column->length_bytes ? cursor_little(row, column->length_bytes) : column->size);
 }
 
-/* Adds the value to `out`. False if it is malformed. `point_zero` is as for mysql_json_put_double(). */
-bool cell_add(Column *out, const WireColumn *column, Span value, bool point_zero);
+/* Adds the value to `out`. False if it is malformed. */
+bool cell_add(Column *out, const WireColumn *column, Span value);

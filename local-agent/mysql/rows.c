@@ -26,7 +26,6 @@ struct RowDecoder {
     ChangesLane *lane;
     FieldFacts *fields;
     bool delete_cascades;
-    bool point_zero;
     GBytes *shape; /* the types and metadata of the table map */
     size_t width;
     WireColumn *columns;
@@ -59,7 +58,6 @@ RowDecoder *row_decoder_new(const Catalog *catalog, const Table *table, ChangesL
     decoder->catalog = catalog;
     decoder->table = table;
     decoder->lane = lane;
-    decoder->point_zero = json_get_int(catalog->native, "version") >= 80000;
     decoder->fields = g_new0(FieldFacts, table->fields->len);
     for (guint i = 0; i < (table->key->len ? table->key->len : table->fields->len); i++)
         decoder->fields[table->key->len ? table_key_field(table, i) : i].identifies = true;
@@ -185,7 +183,7 @@ static bool add_cell(const RowDecoder *decoder, unsigned field, RawCell cell, Co
         column_end_cell(out, cell.state);
         return true;
     }
-    return cell_add(out, &decoder->columns[decoder->fields[field].column], cell.value, decoder->point_zero) ||
+    return cell_add(out, &decoder->columns[decoder->fields[field].column], cell.value) ||
            fail_value(decoder, field, error);
 }
 
@@ -196,14 +194,14 @@ static bool add_edited(const RowDecoder *decoder, unsigned field, Column *out, G
     g_auto(Buffer) patch = {0};
     g_auto(Buffer) json = {0};
 
-    if (!binary_json_put_patch(&patch, decoder->after[column].value, decoder->point_zero))
+    if (!binary_json_put_patch(&patch, decoder->after[column].value))
         return fail_value(decoder, field, error);
     if (decoder->before[column].state != CELL_VALUE) {
         buffer_put(&out->bytes, patch.data, patch.size);
         column_end_cell(out, patch.size ? CELL_PATCH : CELL_ABSENT);
         return true;
     }
-    if (!binary_json_put_text(&json, decoder->before[column].value, decoder->point_zero) ||
+    if (!binary_json_put_text(&json, decoder->before[column].value) ||
         !mysql_json_patch(&json, buffer_span(&patch), error)) {
         g_clear_error(error);
         return fail_value(decoder, field, error);

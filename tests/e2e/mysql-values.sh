@@ -59,7 +59,36 @@ test_values_read_back_as_written() {
     assert_equal 2 "$(grep -cF '"f":16777215,"u":18446744073709551615,"m":-8388608,"d":"-0.050","b":"\\x61000000","l":"é€","t":"-838:59:58.500000","z":"0000-00-00","s":"2024-02-29 10:00:00.000001+00","y":2155}' shown)"
 }
 
+# The text of JSON does not show which of its numbers are decimals, nor on 5.7 which are doubles.
+test_json_numbers_keep_their_types() {
+    local place table query types=
+    local numbers="1.5, 1.50, CAST(-7 AS DECIMAL), 2.0, 2e0, 1.5e0, 7, 18446744073709551616, 0.30000000000000004"
+    local document="JSON_OBJECT('a', JSON_ARRAY($numbers), 'é\"\\\\', JSON_ARRAY(JSON_ARRAY(), '1.5', NULL, TRUE, 0.5))"
+    for place in '$' '$.a['{0..8}']'; do
+        types+=", JSON_TYPE(v->'$place')"
+    done
+    new_migration "$@"
+    sql "$SOURCE" "CREATE TABLE keyed (id int PRIMARY KEY, v json); CREATE TABLE keyless (id int, v json);
+        INSERT INTO keyed VALUES (1, $document), (2, CAST(1.5 AS JSON)), (3, NULL), (4, '{\"\": [1.5, \"x\"]}');
+        INSERT INTO keyless VALUES (1, CAST(1.5e0 AS JSON)), (1, CAST(1.5 AS JSON)), (2, CAST(1.5 AS JSON)), (2, CAST(1.5e0 AS JSON))"
+    catch_up
+    sql "$SOURCE" "INSERT INTO keyed SELECT id + 10, v FROM keyed; DELETE FROM keyless WHERE JSON_TYPE(v) = 'DOUBLE';
+        /*!80003 SET binlog_row_value_options = PARTIAL_JSON, binlog_row_image = MINIMAL */;
+        UPDATE keyed SET v = JSON_REPLACE(v, '\$.a[0]', 1.5e0, '\$.a[5]', 2.5) WHERE id = 1"
+    cut_over
+    for table in keyed keyless; do
+        query="SELECT id $types, v->'\$.a[1]' FROM $table ORDER BY 1, 2"
+        assert_sql "$TARGET" "$(sql "$SOURCE" "$query")" "$query"
+    done
+    assert_sql "$TARGET" $'DECIMAL\nDECIMAL' "SELECT JSON_TYPE(v) FROM keyless"
+}
+
 for flavor in $(mysql_flavors); do
     variant test_copy_and_log_agree "$flavor"
     variant test_values_read_back_as_written "$flavor"
+    [[ $flavor == mariadb ]] || variant test_json_numbers_keep_their_types "$flavor"
 done
+if [[ ${VERSIONS:-} == all ]]; then
+    variant test_json_numbers_keep_their_types mysql-5.7 mysql-8.4
+    variant test_json_numbers_keep_their_types mysql-8.4 mysql-5.7
+fi
