@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 enum { WAIT_SLICE_MS = 100, CONNECT_TIMEOUT_S = 30, GREETING_PROTOCOL = 10, PACKET_HEADER_BYTES = 4 };
+enum { NET_IS_WRITING = 2 };
 
 /* Whatever changes a value, the meaning of a statement or how long it may take. */
 static const char pinned_settings[] =
@@ -95,6 +96,8 @@ static int await_server(my_socket socket, my_bool for_reading, int timeout_ms)
     G_LOCK(connections_by_socket);
     const MysqlConnection *connection = g_hash_table_lookup(connections_by_socket, GINT_TO_POINTER(socket));
     G_UNLOCK(connections_by_socket);
+    /* With TLS the library asks to wait for input even when it needs room to write. */
+    for_reading &= connection->handle->net.reading_or_writing != NET_IS_WRITING;
     return await_socket(connection->cancel, socket, for_reading, connection->max_silence_ms);
 }
 
