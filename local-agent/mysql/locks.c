@@ -221,6 +221,17 @@ static bool has_no_slow_statement(MysqlSource *source, GError **error)
     return sessions != NULL;
 }
 
+bool rule_out_prepared(MysqlConnection *connection, bool *sure, GError **error)
+{
+    g_autoptr(MYSQL_RES) prepared = mysql_select(connection, error, "XA RECOVER");
+
+    *sure &= prepared && !mysql_num_rows(prepared);
+    /* MySQL words a missing XA_RECOVER_ADMIN as a fault of the transaction. */
+    if (!prepared && (error_is(*error, ERROR_DENIED) || connection->last_errno == ER_XAER_RMERR))
+        g_clear_error(error);
+    return !*error;
+}
+
 GPtrArray *lock_server(MysqlSource *source, const Cancel *cancel, GError **error)
 {
     g_auto(Plan) plan = plan_new(source, cancel);
@@ -231,11 +242,11 @@ GPtrArray *lock_server(MysqlSource *source, const Cancel *cancel, GError **error
     g_ptr_array_add(plan.statements, g_strdup("FLUSH LOCAL TABLES WITH READ LOCK"));
 
     bool locked = request(&plan, PATIENCE_MS, &granted, error) && granted;
-    g_autoptr(MYSQL_RES) prepared = locked ? mysql_select(source->main, error, "XA RECOVER") : NULL;
-    /* MySQL words a missing XA_RECOVER_ADMIN as a fault of the transaction. */
-    if (error_is(*error, ERROR_DENIED) || (locked && !prepared && source->main->last_errno == ER_XAER_RMERR))
+    if (error_is(*error, ERROR_DENIED))
         g_clear_error(error);
-    return prepared && !mysql_num_rows(prepared) ? g_steal_pointer(&plan.sessions) : NULL;
+    return locked && rule_out_prepared(source->main, &locked, error) && locked
+               ? g_steal_pointer(&plan.sessions)
+               : NULL;
 }
 
 bool locks_release(GPtrArray *locks, GError **error)

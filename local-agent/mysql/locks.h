@@ -16,3 +16,6 @@ GPtrArray *lock_server(MysqlSource *source, const Cancel *cancel, GError **error
 
 /* Fails if one of them had been lost. */
 bool locks_release(GPtrArray *locks, GError **error);
+
+/* Clears *sure if an XA transaction is prepared, or if this user may not ask. */
+bool rule_out_prepared(MysqlConnection *connection, bool *sure, GError **error);

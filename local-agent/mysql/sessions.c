@@ -51,6 +51,26 @@ MYSQL_ROW mysql_next_stranger(MysqlSource *source, MYSQL_RES *sessions)
     return NULL;
 }
 
+static bool is_at_rest(MYSQL_ROW session)
+{
+    const char *command = session[SESSION_COMMAND];
+
+    if (strcmp(command, "Sleep") == 0)
+        return !session[SESSION_STATEMENT] && (!session[SESSION_STATE] || !*session[SESSION_STATE]);
+    return g_str_has_prefix(command, "Binlog Dump") ||
+           (strcmp(command, "Daemon") == 0 && g_strcmp0(session[SESSION_USER], "event_scheduler") == 0);
+}
+
+bool mysql_rule_out_statements(MysqlSource *source, bool *sure, GError **error)
+{
+    g_autoptr(MYSQL_RES) sessions = mysql_read_sessions(source->main, error);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&source->lock);
+
+    for (MYSQL_ROW row; sessions && (row = mysql_fetch_row(sessions));)
+        *sure &= g_hash_table_contains(source->own_ids, row[SESSION_ID]) || is_at_rest(row);
+    return sessions != NULL;
+}
+
 /* Statements stay out, since they hold values. */
 static char *label_of(MYSQL_ROW session)
 {

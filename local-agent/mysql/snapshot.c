@@ -72,10 +72,9 @@ static bool rule_out_xa(MysqlConnection *connection, bool *sure, GError **error)
         connection, error,
         "SELECT 1 FROM information_schema.global_status WHERE variable_name LIKE 'COM\\_XA\\_%%'"
         " AND variable_name <> 'COM_XA_RECOVER' AND variable_value > 0");
-    g_autoptr(MYSQL_RES) prepared = used ? mysql_select(connection, error, "XA RECOVER") : NULL;
 
-    *sure &= prepared && !*used && !mysql_num_rows(prepared);
-    return prepared != NULL;
+    *sure &= used && !*used;
+    return used && rule_out_prepared(connection, sure, error);
 }
 
 /* MariaDB tells each transaction where in the log it began, so it is enough that they all begin at one place.
@@ -96,6 +95,26 @@ static bool try_unlocked(Attempt *attempt, bool *taken, GError **error)
         *taken &= !point_is_before(&attempt->point, &end);
     }
     return rule_out_xa(connection, taken, error);
+}
+
+/* MySQL logs a commit before it shows. But once no statement runs, all that was logged before has shown; and
+ * if the log has not grown by the time that none runs again, nothing else has. */
+static bool try_at_rest(Attempt *attempt, bool *taken, GError **error)
+{
+    MysqlSource *source = attempt->source;
+    g_auto(LogPoint) before = {0};
+
+    *taken = true;
+    if (!log_read_end(source->main, &before, error) || !mysql_rule_out_statements(source, taken, error) ||
+        !rule_out_prepared(source->main, taken, error))
+        return false;
+    if (!*taken)
+        return true;
+    if (!begin_transactions(attempt, error) || !mysql_rule_out_statements(source, taken, error) ||
+        !log_read_end(source->main, &attempt->point, error))
+        return false;
+    *taken &= before.file == attempt->point.file && before.offset == attempt->point.offset;
+    return true;
 }
 
 static bool has_all(const GPtrArray *these, const GPtrArray *wanted)
@@ -173,6 +192,9 @@ static bool begin_together(Attempt *attempt, SnapshotKind kind, GError **error)
         if (!keeps_others && !attempt->needs_point && attempt->readers->len == 1)
             return begin_transactions(attempt, error);
         if (!keeps_others && source->main->mariadb && !try_unlocked(attempt, &taken, error))
+            return false;
+        if (attempt->needs_point && !source->main->mariadb && !names.has_writers &&
+            !try_at_rest(attempt, &taken, error))
             return false;
         if (!taken && !try_locked(attempt, &names, keeps_others, false, &taken, error))
             return false;

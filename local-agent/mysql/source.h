@@ -47,6 +47,8 @@ enum {
 MYSQL_RES *mysql_read_sessions(MysqlConnection *connection, GError **error);
 /* Passes over our own, the server's, and those that read its log. `sessions` may be NULL. */
 MYSQL_ROW mysql_next_stranger(MysqlSource *source, MYSQL_RES *sessions);
+/* Clears *sure if a session of somebody else is running a statement. */
+bool mysql_rule_out_statements(MysqlSource *source, bool *sure, GError **error);
 
 static inline bool session_applies_replication(MYSQL_ROW session)
 {
