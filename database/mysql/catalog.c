@@ -1,4 +1,5 @@
 #include "database/mysql/catalog_parts.h"
+#include "database/mysql/hold.h"
 
 GPtrArray *mysql_list_databases(MysqlConnection *connection, GError **error)
 {
@@ -70,20 +71,12 @@ static bool check_privileges(MysqlConnection *connection, const GPtrArray *datab
     return true;
 }
 
-static bool touch_tables(MysqlConnection *connection, GError **error)
+char *mysql_read_instance(MysqlConnection *connection, GError **error)
 {
-    g_autoptr(GPtrArray) tables = mysql_find_tables(connection, error);
-
-    if (!tables)
-        return false;
-    FOR_EACH (char, table, tables) {
-        if (mysql_run(connection, error, "SELECT 1 FROM %s LIMIT 1", table))
-            continue;
-        if (error_is(*error, ERROR_NOT_FOUND))
-            (*error)->code = ERROR_SNAPSHOT_LOST;
-        return fail_within(error, "could not read %s: ", table);
-    }
-    return true;
+    return mysql_select_text(
+        connection, error,
+        "SELECT SHA2(CONCAT_WS(' ', @@global.server_id, @@hostname, @@port, @@datadir%s), 256)",
+        connection->mariadb ? "" : ", @@server_uuid");
 }
 
 Object *mysql_add_object(Catalog *catalog, const char *kind, const char *schema, const char *name,
@@ -111,12 +104,13 @@ static bool add_sequence(MysqlConnection *connection, Catalog *catalog, const ch
 }
 
 /* With its sequences, which a table of any database may need. */
-static json_t *add_database(MysqlConnection *connection, Catalog *catalog, const char *schema, GError **error)
+static json_t *add_database(MysqlConnection *connection, Catalog *catalog, const char *schema,
+                            GHashTable *definitions, GError **error)
 {
     g_autofree char *collation = mysql_select_text(
         connection, error,
         "SELECT default_collation_name FROM information_schema.schemata WHERE schema_name = %L", schema);
-    g_autoptr(json_t) tables = collation ? mysql_describe(connection, schema, NULL, error) : NULL;
+    g_autoptr(json_t) tables = collation ? mysql_describe_held(connection, schema, definitions, error) : NULL;
     const char *name = NULL;
     json_t *described = NULL;
 
@@ -153,35 +147,14 @@ static bool add_tables(MysqlConnection *connection, Catalog *catalog, const Cata
     return true;
 }
 
-static void list_left_behind(Catalog *catalog)
-{
-    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
-
-    FOR_EACH (Table, table, catalog->tables)
-        FOR_EACH (Field, field, table->fields)
-            if (field->type == TYPE_JSON)
-                g_ptr_array_add(columns, g_strjoin(".", table->schema, table->name, field->name, NULL));
-    g_ptr_array_add(catalog->left_behind,
-                    g_strdup("Accounts and their privileges belong to the server, and stay there."));
-    if (!columns->len)
-        return;
-    g_ptr_array_add(columns, NULL);
-
-    g_autofree char *list = g_strjoinv(", ", (char **)columns->pdata);
-    g_ptr_array_add(
-        catalog->left_behind,
-        g_strdup_printf("Numbers in the JSON of %s keep their digits, but JSON_TYPE() may change: "
-                        "a DECIMAL such as 1.5, which prints like a DOUBLE, arrives as one.",
-                        list));
-}
-
 static bool add_databases(MysqlConnection *connection, Catalog *catalog, const Catalog *known,
-                          const GPtrArray *databases, GError **error)
+                          const GPtrArray *databases, GHashTable *definitions, GError **error)
 {
     g_autoptr(json_t) described = json_object();
 
     FOR_EACH (char, schema, databases)
-        if (json_object_set_new(described, schema, add_database(connection, catalog, schema, error)))
+        if (json_object_set_new(described, schema,
+                                add_database(connection, catalog, schema, definitions, error)))
             return false;
     FOR_EACH (char, schema, databases)
         if (!add_tables(connection, catalog, known, schema, json_object_get(described, schema), error))
@@ -189,25 +162,32 @@ static bool add_databases(MysqlConnection *connection, Catalog *catalog, const C
     return true;
 }
 
-Catalog *mysql_read_catalog(MysqlConnection *connection, const Catalog *known, bool for_capture,
+Catalog *mysql_read_catalog(const GPtrArray *connections, const Catalog *known, bool for_capture,
                             GError **error)
 {
+    MysqlConnection *connection = connections->pdata[0];
     g_autoptr(GPtrArray) databases = mysql_list_databases(connection, error);
     g_autofree char *lower_case =
         databases ? mysql_select_text(connection, error, "SELECT @@lower_case_table_names") : NULL;
+    g_autofree char *instance = lower_case ? mysql_read_instance(connection, error) : NULL;
+    g_autoptr(GHashTable) definitions = instance && check_privileges(connection, databases, error)
+                                            ? mysql_hold_tables(connections, error)
+                                            : NULL;
 
-    if (!lower_case || !check_privileges(connection, databases, error) || !touch_tables(connection, error))
+    if (!definitions)
         return NULL;
 
     g_autoptr(Catalog) catalog =
         catalog_new("mysql", connection->database ? databases->pdata[0] : "", "UTF-8");
-    json_object_update_new(catalog->native, json_pack("{sb si s[] sb}", "mariadb", connection->mariadb,
-                                                      "version", (int)connection->version, "databases",
-                                                      "lower_case_names", mysql_number(lower_case) != 0));
-    if (!add_databases(connection, catalog, known, databases, error) ||
+    json_object_update_new(catalog->native,
+                           json_pack("{ss sb si s[] sb}", "instance", instance, "mariadb",
+                                     connection->mariadb, "version", (int)connection->version, "databases",
+                                     "lower_case_names", mysql_number(lower_case) != 0));
+    if (!add_databases(connection, catalog, known, databases, definitions, error) ||
         !mysql_link_cascades(catalog, databases, for_capture, error) ||
         !mysql_add_programs(connection, catalog, databases, error))
         return NULL;
-    list_left_behind(catalog);
+    g_ptr_array_add(catalog->left_behind,
+                    g_strdup("Accounts and their privileges belong to the server, and stay there."));
     return g_steal_pointer(&catalog);
 }

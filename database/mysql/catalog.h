@@ -36,10 +36,13 @@ GPtrArray *mysql_list_databases(MysqlConnection *connection, GError **error);
 /* Their tables that hold rows, each as `schema`.`name`, for LOCK TABLES. */
 GPtrArray *mysql_find_tables(MysqlConnection *connection, GError **error);
 
-/* Inside a snapshot it touches each table first, so that DDL waits until the snapshot ends, and fails with
- * ERROR_SNAPSHOT_LOST if some has come in between. `known` may be NULL. With `for_capture`, a foreign key
- * that cascades from a table outside the catalog is refused. */
-Catalog *mysql_read_catalog(MysqlConnection *connection, const Catalog *known, bool for_capture,
+/* What tells this server from others, and from its clones. It is Catalog.native's "instance". */
+char *mysql_read_instance(MysqlConnection *connection, GError **error);
+
+/* On a snapshot's connections. It holds each table first, so that DDL waits until the snapshot ends, and
+ * fails with ERROR_SNAPSHOT_LOST if some has come in between. `known` may be NULL. With `for_capture`, a
+ * foreign key that cascades from a table outside the catalog is refused. */
+Catalog *mysql_read_catalog(const GPtrArray *connections, const Catalog *known, bool for_capture,
                             GError **error);
 /* For SourceOps.schema_stamp(). */
 char *mysql_schema_stamp(MysqlConnection *connection, GError **error);

@@ -9,6 +9,7 @@ typedef struct {
     const char *database;
     char *condition;
     json_t *tables;
+    GHashTable *definitions; /* optional */
 } Reading;
 
 bool mysql_holds_rows(const char *type, const char *engine)
@@ -222,18 +223,29 @@ static json_t *foreign_key_at(const Token *item, const Token *end, const char *d
                      "clause", json_from_raw(clause));
 }
 
+static char *find_ddl(Reading *reading, const char *name, GError **error)
+{
+    g_autofree char *table = mysql_format("%I.%I", reading->database, name);
+    const char *held = reading->definitions ? g_hash_table_lookup(reading->definitions, table) : NULL;
+
+    if (held)
+        return g_strdup(held);
+
+    g_autoptr(MYSQL_RES) result = mysql_select(reading->connection, error, "SHOW CREATE TABLE %s", table);
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    return row ? g_strdup(row[1]) : NULL;
+}
+
 /* Foreign keys come from the DDL, since information_schema hides their actions from a mere reader. */
 static bool read_ddl(Reading *reading, const char *name, json_t *table, GError **error)
 {
-    g_autoptr(MYSQL_RES) result =
-        mysql_select(reading->connection, error, "SHOW CREATE TABLE %I.%I", reading->database, name);
-    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    g_autofree char *ddl = find_ddl(reading, name, error);
 
-    if (!row)
+    if (!ddl)
         return false;
-    json_object_set_new(table, "ddl", json_from_raw(row[1]));
+    json_object_set_new(table, "ddl", json_from_raw(ddl));
 
-    g_autofree Token *tokens = mysql_tokenize(row[1], NULL);
+    g_autofree Token *tokens = mysql_tokenize(ddl, NULL);
     for (const Token *end = token_find(tokens, NULL, "(");
          end && (token_is(end, "(") || token_is(end, ","));) {
         const Token *item = end + 1;
@@ -245,12 +257,13 @@ static bool read_ddl(Reading *reading, const char *name, json_t *table, GError *
     return true;
 }
 
-json_t *mysql_describe(MysqlConnection *connection, const char *database, const char *only, GError **error)
+static json_t *describe(MysqlConnection *connection, const char *database, const char *only,
+                        GHashTable *definitions, GError **error)
 {
     g_autofree char *condition =
         mysql_format(only ? "table_schema = %L AND table_name = %L" : "table_schema = %L", database, only);
     g_autoptr(json_t) tables = json_object();
-    Reading reading = {connection, database, condition, tables};
+    Reading reading = {connection, database, condition, tables, definitions};
     const char *name = NULL;
     json_t *table = NULL;
 
@@ -260,4 +273,15 @@ json_t *mysql_describe(MysqlConnection *connection, const char *database, const 
         if (!json_string_is(table, "type", "VIEW") && !read_ddl(&reading, name, table, error))
             return NULL;
     return g_steal_pointer(&tables);
+}
+
+json_t *mysql_describe(MysqlConnection *connection, const char *database, const char *only, GError **error)
+{
+    return describe(connection, database, only, NULL, error);
+}
+
+json_t *mysql_describe_held(MysqlConnection *connection, const char *database, GHashTable *definitions,
+                            GError **error)
+{
+    return describe(connection, database, NULL, definitions, error);
 }

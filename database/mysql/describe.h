@@ -13,6 +13,9 @@
  *   "indexes"       [{"name", "unique", "method", "columns": [names, null for an expression], "prefix"}]
  *   "foreign_keys"  as in Table.native, and "clause": its definition, for json_get_raw() */
 json_t *mysql_describe(MysqlConnection *connection, const char *database, const char *only, GError **error);
+/* The same for all tables, given the result of mysql_hold_tables(). */
+json_t *mysql_describe_held(MysqlConnection *connection, const char *database, GHashTable *definitions,
+                            GError **error);
 
 /* False for a view, a sequence, and a table whose engine only passes rows on. */
 bool mysql_holds_rows(const char *type, const char *engine);

@@ -220,7 +220,7 @@ void mysql_json_put_match(Buffer *sql, const char *column, Span json, bool from_
     mysql_put(sql, ", 'I', 'A'), 'L', 'A'), 'P', 'A'), 256) = %L, 0)", types_hash);
 }
 
-bool mysql_json_is_plain(Span json, bool from_8_0 G_GNUC_UNUSED)
+bool mysql_json_is_plain(Span json)
 {
     for (Cursor in = cursor_over(json); in.left;) {
         if (*in.at == JSON_TYPED_MARK)
@@ -330,7 +330,7 @@ static void mend_leaf(void *context, Span leaf, const char *path)
 
 void mysql_json_put_expression(Buffer *sql, Span json, bool from_8_0)
 {
-    bool plain = mysql_json_is_plain(json, from_8_0);
+    bool plain = mysql_json_is_plain(json);
 
     buffer_put_string(sql, plain ? "'" : "JSON_REPLACE('");
     mysql_put_escaped(sql, json);

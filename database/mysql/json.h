@@ -25,7 +25,7 @@ void mysql_json_put_types(Buffer *sql, const char *column, bool from_8_0);
 bool mysql_json_put_marked(Buffer *out, Span printed, Span types);
 
 /* Whether the server's parser gives back exactly this value. */
-bool mysql_json_is_plain(Span json, bool from_8_0);
+bool mysql_json_is_plain(Span json);
 /* An SQL condition: the column holds exactly this value. */
 void mysql_json_put_match(Buffer *sql, const char *column, Span json, bool from_8_0);
 /* An SQL expression for exactly this value. */

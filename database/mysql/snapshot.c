@@ -20,6 +20,11 @@ MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot)
     return ((MysqlSnapshot *)snapshot)->connections->pdata[0];
 }
 
+const GPtrArray *mysql_snapshot_connections(Snapshot *snapshot)
+{
+    return ((MysqlSnapshot *)snapshot)->connections;
+}
+
 void mysql_snapshot_keep_locks(Snapshot *snapshot, MysqlConnection *keeper)
 {
     ((MysqlSnapshot *)snapshot)->keeper = keeper;

@@ -19,7 +19,7 @@ static char *schema_stamp(Source *base, GError **error)
 static Catalog *read_catalog(Source *base, Snapshot *snapshot, const Catalog *known, GError **error)
 {
     g_autoptr(Catalog) catalog =
-        mysql_read_catalog(mysql_snapshot_connection(snapshot), known, snapshot->position, error);
+        mysql_read_catalog(mysql_snapshot_connections(snapshot), known, snapshot->position, error);
 
     if (!catalog || !mysql_check_not_truncated((MysqlSource *)base, error))
         return NULL;

@@ -15,6 +15,24 @@ static bool check_databases(const MysqlConnection *connection, const Catalog *ca
     return fail_hint(error, "Leave the database out of --target.");
 }
 
+static bool check_not_source(MysqlConnection *connection, const Catalog *catalog, GError **error)
+{
+    const json_t *databases = json_object_get(catalog->native, "databases");
+    g_autofree char *instance = mysql_read_instance(connection, error);
+    /* In the server's spelling. */
+    g_autofree char *own = instance ? mysql_select_text(connection, error, "SELECT DATABASE()") : NULL;
+
+    if (!own)
+        return false;
+    if (!json_string_is(catalog->native, "instance", instance) ||
+        (connection->database && g_strcmp0(own, json_string_value(json_array_get(databases, 0))) != 0))
+        return true;
+    error_set(error, ERROR_FAILED, "the target is the source of this migration");
+    return fail_hint(
+        error,
+        "Check --target. If it is another server that is set up just alike, give it another server_id.");
+}
+
 /* A table gets its own engine only at the cutover. */
 static bool list_lacking_engines(MysqlConnection *connection, const Catalog *catalog, GPtrArray *lacking,
                                  GError **error)
@@ -174,6 +192,7 @@ bool mysql_adopt_catalog(Session *session, GPtrArray *notes, GError **error)
     dialect_free(target->dialect);
     target->dialect = dialect_new(mysql_of(session), catalog, error);
     if (!target->dialect || !check_databases(mysql_of(session), catalog, error) ||
+        !check_not_source(mysql_of(session), catalog, error) ||
         !check_features(mysql_of(session), target->dialect, catalog, error) ||
         !check_timestamps(mysql_of(session), catalog, error))
         return false;

@@ -64,21 +64,11 @@ char *condition_of_lists(const GArray *bindings, size_t first, size_t end)
     return (char *)sql.data;
 }
 
-/* Binary JSON is printed without the marks that a copy in text keeps. MySQL 5.7 leaves U+001F unescaped. */
 static void put_same_bytes(Buffer *sql, const Binding *binding, size_t row)
 {
-    bool json = binding->field->type == TYPE_JSON;
     Span bytes = column_bytes(binding->column, row);
-    g_autofree char *stored = mysql_format(
-        json ? "REPLACE(REPLACE(CAST(%I AS BINARY), '\\t', ''), x'1f', '\\\\u001f')" : "CAST(%I AS BINARY)",
-        binding->name);
-    g_auto(Buffer) unmarked = {0};
+    g_autofree char *stored = mysql_format("CAST(%I AS BINARY)", binding->name);
 
-    for (size_t i = 0; json && i < bytes.size; i++)
-        if (bytes.data[i] != JSON_TYPED_MARK)
-            buffer_put_u8(&unmarked, bytes.data[i]);
-    if (json)
-        bytes = buffer_span(&unmarked);
     if (bytes.size > MAX_SPELLED_BYTES) {
         g_autofree char *hash = g_compute_checksum_for_data(G_CHECKSUM_SHA256, bytes.data, bytes.size);
         mysql_put(sql, "SHA2(%s, 256) = %L", stored, hash);
@@ -94,7 +84,7 @@ static void put_same_bytes(Buffer *sql, const Binding *binding, size_t row)
     buffer_put_u8(sql, '\'');
 }
 
-char *condition_of_row(const GArray *bindings, size_t row)
+char *condition_of_row(Session *session, const GArray *bindings, size_t row)
 {
     Buffer sql = {0};
 
@@ -105,6 +95,9 @@ char *condition_of_row(const GArray *bindings, size_t row)
         buffer_put_string(&sql, " AND ");
         if (binding->column->states[row] != CELL_VALUE)
             mysql_put(&sql, "%I IS NULL", binding->name);
+        else if (is_binary_json(session, binding->field))
+            mysql_json_put_match(&sql, binding->name, column_bytes(binding->column, row),
+                                 mysql_of(session)->version >= 80000);
         else if (type == TYPE_TEXT || type == TYPE_BYTES || type == TYPE_JSON || type == TYPE_GEOMETRY)
             put_same_bytes(&sql, binding, row);
         else

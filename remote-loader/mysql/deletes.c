@@ -71,7 +71,7 @@ static bool delete_keyless(Session *session, const Table *table, const Block *ro
         size_t singles_end = row;
         for (size_t end = 0, bytes = 0; row < MIN(rows->rows, first + MAX_LISTED_ROWS) && bytes < full_bytes;
              row = end) {
-            g_autofree char *condition = condition_of_row(bindings, row);
+            g_autofree char *condition = condition_of_row(session, bindings, row);
             for (end = row + 1; end < rows->rows && rows_are_same(rows, row, end);)
                 end++;
             bytes += strlen(condition) * (end - row);

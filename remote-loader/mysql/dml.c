@@ -98,11 +98,10 @@ static bool put_value(Dml *dml, const Binding *binding, size_t row, GError **err
     const Field *field = binding->field;
     bool has_bytes = binding->column->states[row] == CELL_VALUE && !type_is_number(field->type);
     Span bytes = has_bytes ? column_bytes(binding->column, row) : (Span){0};
-    bool point_zero = connection->version >= 80000;
 
     dml_expect_warning(dml, binding, row);
-    if (has_bytes && is_binary_json(dml->session, field) && !mysql_json_is_plain(bytes, point_zero))
-        mysql_json_put_expression(&dml->sql, bytes, point_zero);
+    if (has_bytes && is_binary_json(dml->session, field) && !mysql_json_is_plain(bytes))
+        mysql_json_put_expression(&dml->sql, bytes, connection->version >= 80000);
     else if (bytes.size > 255 && dml->sql.size + 2 * bytes.size > connection->max_packet_bytes / 2)
         return put_by_variable(dml, binding, bytes, error);
     else

@@ -68,7 +68,7 @@ char *condition_of_keys(const GArray *bindings, size_t first, size_t end);
 /* A quick test that all these rows pass, and few others. */
 char *condition_of_lists(const GArray *bindings, size_t first, size_t end);
 /* That they hold just the same bytes as this row, NULLs included. */
-char *condition_of_row(const GArray *bindings, size_t row);
+char *condition_of_row(Session *session, const GArray *bindings, size_t row);
 
 /* The fields of the rows that meet a condition. */
 typedef struct {

@@ -73,7 +73,6 @@ static void put_line(Dml *dml, Buffer *file, const GArray *bindings, size_t row)
 /* The first row from `row` on with JSON that its text alone would not give back. */
 static size_t end_of_plain_rows(Session *session, const GArray *bindings, size_t row, size_t end)
 {
-    bool point_zero = mysql_of(session)->version >= 80000;
     g_autoptr(GPtrArray) columns = g_ptr_array_new();
 
     for (size_t i = 0; i < bindings->len; i++)
@@ -81,7 +80,7 @@ static size_t end_of_plain_rows(Session *session, const GArray *bindings, size_t
             g_ptr_array_add(columns, (void *)binding_at(bindings, i)->column);
     for (; columns->len && row < end; row++)
         FOR_EACH (Column, column, columns)
-            if (!mysql_json_is_plain(column_bytes(column, row), point_zero))
+            if (!mysql_json_is_plain(column_bytes(column, row)))
                 return row;
     return end;
 }

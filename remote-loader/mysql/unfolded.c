@@ -13,7 +13,7 @@ static GArray *fields_in_image(const Table *table, const Column *image, size_t r
 }
 
 /* For the stored rows of these changes. Only a table with a key can have more than one. */
-static char *identify(const Table *table, Block *changes, size_t first, size_t end)
+static char *identify(Session *session, const Table *table, Block *changes, size_t first, size_t end)
 {
     const Column *image = changes_old_image(changes);
 
@@ -25,7 +25,7 @@ static char *identify(const Table *table, Block *changes, size_t first, size_t e
 
     g_autoptr(GArray) fields = fields_in_image(table, image, first, false);
     g_autoptr(GArray) bindings = bind_image(table, fields, image);
-    g_autofree char *condition = condition_of_row(bindings, first);
+    g_autofree char *condition = condition_of_row(session, bindings, first);
     return mysql_format("%s LIMIT 1", condition);
 }
 
@@ -80,7 +80,7 @@ bool mysql_apply_unfolded(Session *session, const Table *table, Block *changes, 
                             change_kind(changes, end) == CHANGE_DELETE;)
             end++;
 
-        g_autofree char *condition = identify(table, changes, row, end);
+        g_autofree char *condition = identify(session, table, changes, row, end);
         uint64_t found = 0;
         if (deleting ? !cascade_delete(session, table, condition, &found, error)
                      : !apply_update(session, table, changes, row, condition, &found, error))

@@ -94,6 +94,18 @@ test_cascade_to_many_parents() {
     finish_and_compare
 }
 
+test_source_is_no_target() {
+    new_small_migration "$1"
+    agent export
+    TARGET=$SOURCE refuses 1 loader load --if-exists drop
+    assert_mentions "the target is the source"
+    assert_sql "$SOURCE" $'note\n3' "SHOW TABLES; SELECT count(*) FROM note"
+    TARGET=${SOURCE}_copy
+    drop_later "$TARGET"
+    loader load
+    assert_notes 1 2 3
+}
+
 test_typed_json() {
     local query="SELECT id, doc, JSON_TYPE(doc->'\$[0]'), JSON_TYPE(doc->'\$[1]'), JSON_TYPE(doc->'\$[2]'),
         JSON_TYPE(doc->'\$[3]'), JSON_TYPE(doc->'\$[4]') FROM keyed ORDER BY id"
@@ -218,6 +230,7 @@ for flavor in $(mysql_flavors); do
     variant test_random_values "$flavor"
     # MySQL 9 logs its cascades, and itself refuses some of these updates.
     [[ $flavor == mysql-9 ]] || variant test_keys_and_cascades "$flavor"
+    variant test_source_is_no_target "$flavor"
     [[ $flavor == mariadb ]] || variant test_typed_json "$flavor"
     variant test_refused_row_is_named "$flavor"
     variant test_update_never_hits_another_row "$flavor" UNIQUE

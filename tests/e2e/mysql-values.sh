@@ -83,9 +83,19 @@ test_json_numbers_keep_their_types() {
     assert_sql "$TARGET" $'DECIMAL\nDECIMAL' "SELECT JSON_TYPE(v) FROM keyless"
 }
 
+# MySQL has TLS by default, and the value is more than a socket's buffer holds.
+test_large_value_over_tls() {
+    new_migration "$1"
+    sql "$SOURCE" "CREATE TABLE file (id int PRIMARY KEY, body longblob); INSERT INTO file VALUES (1, repeat(x'5c', 20000000))"
+    agent export
+    TARGET="$TARGET?ssl-mode=REQUIRED" loader load
+    assert_sql "$TARGET" 1 "SELECT body = repeat(x'5c', 20000000) FROM file"
+}
+
 for flavor in $(mysql_flavors); do
     variant test_copy_and_log_agree "$flavor"
     variant test_values_read_back_as_written "$flavor"
+    [[ $flavor != mysql-8.4 ]] || variant test_large_value_over_tls "$flavor"
     [[ $flavor == mariadb ]] || variant test_json_numbers_keep_their_types "$flavor"
 done
 if [[ ${VERSIONS:-} == all ]]; then
