@@ -83,8 +83,11 @@ static void say_log(Outcome *outcome)
     if (json_object_get(log, "bytes_per_hour"))
         g_string_append_printf(outcome->text, ", and about %s more each hour",
                                words_bytes((uint64_t)json_get_int(log, "bytes_per_hour")).text);
-    g_string_append(outcome->text,
-                    ".\nExport again or with --follow to release it, until `dbferry cleanup source`.\n");
+    g_string_append(
+        outcome->text,
+        json_object_get(outcome->json, "receipt")
+            ? ".\n`dbferry cleanup source` releases it.\n"
+            : ".\nExport again or with --follow to release it, until `dbferry cleanup source`.\n");
 }
 
 static bool run_export(const Options *options, Outcome *outcome, GError **error)
@@ -234,8 +237,10 @@ static const OptionSpec export_options[] = {
     {"no-owner", OPTION_FLAG, .help = "Leave out who owns the objects"},
     {"no-privileges", OPTION_FLAG, .help = "Leave out grants"},
     {"skip-validation", OPTION_FLAG, .help = "With --mode full-load: leave out the digests"},
-    {"max-read-rate", OPTION_SIZE, .value = "SIZE", .help = "Copy at most this much from the source each second"},
-    {"snapshot-max-age", OPTION_NUMBER, "SECONDS", "Go on under a new snapshot after this long", .least = 1, .most = 1000000000},
+    {"max-read-rate", OPTION_SIZE, .value = "SIZE",
+     .help = "Copy at most this much from the source each second"},
+    {"snapshot-max-age", OPTION_NUMBER, "SECONDS", "Go on under a new snapshot after this long", .least = 1,
+     .most = 1000000000},
     {"recopy", OPTION_LIST, .value = "TABLE", .help = "Ship this table again"},
     {"reopen", OPTION_FLAG, .help = "Go on after a cutover that was called off"},
     {0},

@@ -86,7 +86,11 @@ static bool run_cutover(const Options *options, Outcome *outcome, GError **error
             "REHEARSAL: this target is finished for trying out. It is not current, and takes no more changes.\n");
     else
         g_string_append_printf(outcome->text, "GO: the target is finished%s. Receipt: %s\n",
-                               unvalidated ? "" : " and equals the source", json_get_string(json, "receipt"));
+                               json_array_size(json_object_get(json, "left_behind"))
+                                   ? ", but for what is listed above"
+                               : unvalidated ? ""
+                                             : " and equals the source",
+                               json_get_string(json, "receipt"));
     return go;
 }
 
@@ -182,6 +186,8 @@ static const OptionSpec cutover_options[] = {
 
 static const OptionSpec cleanup_options[] = {
     {"abandon", OPTION_FLAG, .help = "Give the migration up, although the target is not finished"},
+    {"accept", OPTION_LIST, .value = "CONSTRAINT",
+     .help = "Leave this constraint NOT VALID if rows violate it"},
     {0},
 };
 

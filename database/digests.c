@@ -60,12 +60,34 @@ static bool leave(void *context G_GNUC_UNUSED, void *local, GError **error G_GNU
     return true;
 }
 
+/* A shallow copy whose fields go on with the computed ones. */
+static Table *widen(const Table *table)
+{
+    Table *wide = g_memdup2(table, sizeof *table);
+
+    wide->fields = g_ptr_array_new();
+    g_ptr_array_extend(wide->fields, table->fields, NULL, NULL);
+    g_ptr_array_extend(wide->fields, table->computed, NULL, NULL);
+    return wide;
+}
+
+static void free_widened(void *table)
+{
+    g_ptr_array_unref(((Table *)table)->fields);
+    g_free(table);
+}
+
 json_t *snapshot_digests(Snapshot *snapshot, const GPtrArray *tables, const ScanOptions *options,
                          GError **error)
 {
     static const ScanConsumer consumer = {.enter = enter, .take = take, .end_part = end_part, .leave = leave};
     DigestSet *set = digest_set_new();
-    Scan *scan = scan_start(snapshot, tables, &consumer, set, options, error);
+    g_autoptr(GPtrArray) widened = g_ptr_array_new_with_free_func(free_widened);
+
+    FOR_EACH (Table, table, tables)
+        g_ptr_array_add(widened, widen(table));
+
+    Scan *scan = scan_start(snapshot, widened, &consumer, set, options, error);
     bool scanned = scan && scan_finish(scan, error);
     g_autoptr(json_t) digests = digest_set_finish(set);
 

@@ -18,6 +18,7 @@ static void table_free(void *data)
     g_free(table->schema);
     g_free(table->name);
     g_ptr_array_unref(table->fields);
+    g_ptr_array_unref(table->computed);
     g_array_unref(table->key);
     g_free(table->why_not_streamed);
     json_decref(table->native);
@@ -78,6 +79,7 @@ Table *catalog_add_table(Catalog *catalog, uint32_t id, const char *schema, cons
     table->schema = g_strdup(schema);
     table->name = g_strdup(name);
     table->fields = g_ptr_array_new_with_free_func(field_free);
+    table->computed = g_ptr_array_new_with_free_func(field_free);
     table->key = g_array_new(false, false, sizeof(unsigned));
     table->native = json_object();
     g_ptr_array_add(catalog->tables, table);
@@ -94,6 +96,11 @@ Field *table_add_field(Table *table, const char *name, ValueType type)
     field->native = json_object();
     g_ptr_array_add(table->fields, field);
     return field;
+}
+
+void table_mark_computed(Table *table)
+{
+    g_ptr_array_add(table->computed, g_ptr_array_steal_index(table->fields, table->fields->len - 1));
 }
 
 Object *catalog_add_object(Catalog *catalog, const char *kind, const char *name, const char *ddl, Phase phase,

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "format/value.h"
 
-/* A column whose values travel. Generated columns do not, and appear only in the table's DDL. */
+/* A column whose values travel. Those of generated columns do not. */
 typedef struct {
     char *name;
     ValueType type;
@@ -21,7 +21,9 @@ typedef struct {
     char *schema;
     char *name;
     GPtrArray *fields;
-    GArray *key;            /* unsigned: the fields that identify a row. Empty: the whole row does. */
+    GPtrArray
+        *computed; /* Fields of generated columns that the target works out again, and digests cover too */
+    GArray *key;   /* unsigned: the fields that identify a row. Empty: the whole row does. */
     char *why_not_streamed; /* NULL if the log carries its changes; else it is copied again at cutover */
     uint64_t size_bytes;    /* on the source's disk, roughly */
     json_t *native;         /* never NULL */
@@ -78,6 +80,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 /* The results belong to the catalog or the table. */
 Table *catalog_add_table(Catalog *catalog, uint32_t id, const char *schema, const char *name);
 Field *table_add_field(Table *table, const char *name, ValueType type);
+/* Makes the field that was added last a computed one. */
+void table_mark_computed(Table *table);
 Object *catalog_add_object(Catalog *catalog, const char *kind, const char *name, const char *ddl, Phase phase,
                            ObjectRole role);
 /* NULL if there is none. */

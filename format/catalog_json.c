@@ -14,22 +14,28 @@ static json_t *strings_to_json(const GPtrArray *strings)
     return array;
 }
 
+static json_t *fields_to_json(const GPtrArray *fields)
+{
+    json_t *array = json_array();
+
+    FOR_EACH (Field, field, fields)
+        json_array_append_new(array, json_pack("{so ss si sb sO}", "name", json_from_raw(field->name), "type",
+                                               type_name(field->type), "scale", field->scale, "nullable",
+                                               field->nullable, "native", field->native));
+    return array;
+}
+
 json_t *table_to_json(const Table *table)
 {
-    json_t *fields = json_array();
     json_t *key = json_array();
 
-    FOR_EACH (Field, field, table->fields)
-        json_array_append_new(fields, json_pack("{so ss si sb sO}", "name", json_from_raw(field->name),
-                                                "type", type_name(field->type), "scale", field->scale,
-                                                "nullable", field->nullable, "native", field->native));
     for (size_t i = 0; i < table->key->len; i++)
         json_array_append_new(key, json_integer(table_key_field(table, i)));
-    return json_pack("{sI ss so so so so ss* sI sO}", "id", (json_int_t)table->id, "kind",
+    return json_pack("{sI ss so so so so so ss* sI sO}", "id", (json_int_t)table->id, "kind",
                      table_kinds[table->kind], "schema", json_from_raw(table->schema), "name",
-                     json_from_raw(table->name), "fields", fields, "key", key, "why_not_streamed",
-                     table->why_not_streamed, "size_bytes", (json_int_t)table->size_bytes, "native",
-                     table->native);
+                     json_from_raw(table->name), "fields", fields_to_json(table->fields), "computed",
+                     fields_to_json(table->computed), "key", key, "why_not_streamed", table->why_not_streamed,
+                     "size_bytes", (json_int_t)table->size_bytes, "native", table->native);
 }
 
 static json_t *object_to_json(const Object *object)
@@ -107,6 +113,10 @@ static bool read_table(const json_t *json, Catalog *catalog)
     table->size_bytes = (uint64_t)json_get_int(json, "size_bytes");
     for (size_t i = 0; valid && i < json_array_size(fields); i++)
         valid = read_field(json_array_get(fields, i), table);
+    for (size_t i = 0; valid && i < json_array_size(json_object_get(json, "computed")); i++) {
+        valid = read_field(json_array_get(json_object_get(json, "computed"), i), table);
+        table_mark_computed(table);
+    }
     for (size_t i = 0; valid && i < json_array_size(key); i++) {
         unsigned field = (unsigned)json_integer_value(json_array_get(key, i));
         g_array_append_val(table->key, field);

@@ -93,6 +93,9 @@ Agent *agent_open(const AgentOptions *options, LedgerAccess access, json_t *resu
     agent->source->state = json_object_get(agent->state, "source");
     agent->source->save = save_source_state;
     agent->source->context = agent;
+    if (agent_stage(agent) != STAGE_NONE && agent->source->ops->check_same &&
+        !agent->source->ops->check_same(agent->source, error))
+        return NULL;
     return g_steal_pointer(&agent);
 }
 

@@ -17,9 +17,10 @@ typedef struct {
     Source *source;
     char *state_folder;
     Ledger *ledger;
-    /* What the ledger has: format, id, engine, signer, mode, stage, source (the driver's state), catalog
-     * (without DDL), stamp, position, published (a time), marks (each table's newest copy, by its id),
-     * next_copy, loaded, log_sample, validated, fence, end, cleaning, plan/ID (see ranges.c). */
+    /* What the ledger has: format, id, engine, signer, mode, no_owner, no_privileges, keyless, stage, source
+     * (the driver's state), catalog (without DDL), stamp, position, published (a time), marks (each table's
+     * newest copy, by its id), next_copy, loaded, log_sample, validated, fence, end, cleaning, plan/ID (see
+     * ranges.c). */
     json_t *state;
     Catalog *catalog;
     Writer *writer;
@@ -86,8 +87,8 @@ typedef struct {
     Catalog *catalog; /* as of the snapshot */
     bool catalog_changed;
     char *stamp;
-    GHashTable *stale;   /* the ids of the tables to copy */
-    GHashTable *planned; /* of those, the ones whose ranges a later snapshot could go on with */
+    GHashTable *stale;         /* the ids of the tables to copy */
+    GHashTable *planned;       /* of those, the ones whose ranges a later snapshot could go on with */
     _Atomic gint64 expires_ms; /* 0 for never */
     GThread *watcher;
     Cancel watcher_stop;

@@ -106,7 +106,8 @@ static void *enter(void *context, size_t *block_bytes)
 static bool pace(const Round *round, size_t bytes, GError **error)
 {
     for (size_t slice = bytes; bytes; bytes -= slice, slice = bytes)
-        if (!throttle_take(round->agent->options->read_throttle, &slice, error) || !cancel_check(&round->cancel, error))
+        if (!throttle_take(round->agent->options->read_throttle, &slice, error) ||
+            !cancel_check(&round->cancel, error))
             return false;
     return true;
 }
@@ -219,6 +220,19 @@ static bool copy_tables(Round *round, const GPtrArray *tables, bool final, json_
     return !*error;
 }
 
+/* The copy's own digests lack the computed fields. */
+static bool redo_computed_digests(Round *round, const GPtrArray *tables, json_t *digests, GError **error)
+{
+    g_autoptr(GPtrArray) computing = g_ptr_array_new();
+    const ScanOptions options = {"taking digests", round->agent->options->jobs, &round->cancel, 0};
+
+    FOR_EACH (Table, table, tables)
+        if (table->computed->len)
+            g_ptr_array_add(computing, table);
+    return !computing->len || json_object_update_new(digests, snapshot_digests(round->snapshot, computing,
+                                                                               &options, error)) == 0;
+}
+
 static void add_companions(Round *round)
 {
     g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
@@ -248,5 +262,6 @@ bool round_copy(Round *round, bool final, json_t *digests, GError **error)
     /* The volume may have an inventory to deliver, which marks depend on. If it is not there, the rows will
      * say so. */
     writer_prepare(round->agent->writer, destination_of_rows(round->agent), &ignored);
-    return publish_marks(round, tables, final, error) && copy_tables(round, tables, final, digests, error);
+    return publish_marks(round, tables, final, error) && copy_tables(round, tables, final, digests, error) &&
+           (!digests || redo_computed_digests(round, tables, digests, error));
 }

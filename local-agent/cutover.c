@@ -136,8 +136,8 @@ bool publish_end(Agent *agent, json_t *digests, json_t *early_outline, json_t *o
         json_pack("{sO s{ss sO* sO* sO}}", "counters", counters, "end", "receipt", receipt, "digests",
                   digests, "outline", early_outline, "final_outline", outline);
     g_autoptr(json_t) notes =
-        json_pack("{si s{ss sO so}}", "stage", STAGE_ENDED, "end", "receipt", receipt, "counters", counters,
-                  "sums", unstreamed_sums(agent->catalog, digests));
+        json_pack("{si s{ss sO sO so}}", "stage", STAGE_ENDED, "end", "receipt", receipt, "counters",
+                  counters, "outline", outline, "sums", unstreamed_sums(agent->catalog, digests));
     return agent_publish(agent, event, position, notes, error);
 }
 
@@ -266,6 +266,19 @@ static bool fence(Agent *agent, GError **error)
     return lift && agent_save(agent, json_pack("{so}", "fence", json_readable(lift)), error);
 }
 
+/* If nothing was committed around it, a plain snapshot is exact. Unlike one that is tied to the log, it need
+ * not wait for the transactions of the server's other databases. */
+static bool pin_quiet_snapshot(Round *round, int64_t transactions_before, GError **error)
+{
+    Agent *agent = round->agent;
+
+    if (!capture_until_now(agent, error) || !check_no_changes(agent, transactions_before, error))
+        return false;
+    g_free(round->snapshot->position);
+    round->snapshot->position = g_strdup(json_get_string(agent->state, "position"));
+    return true;
+}
+
 static bool cut_over(Agent *agent, GError **error)
 {
     g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
@@ -273,15 +286,18 @@ static bool cut_over(Agent *agent, GError **error)
 
     if (agent->options->skip_validation && !json_get_bool(agent->state, "validated"))
         report_warning("no `dbferry validate` has run, so nothing will prove the streamed tables equal");
-    if (!copy_outstanding(agent, wanted, error) || (agent->options->fence && !fence(agent, error)) ||
-        !check_quiet(agent, NULL, error) || !capture_until_now(agent, error))
+    /* Catching up first keeps the backlog out of the downtime, and a source that cannot be captured unfenced.
+     */
+    if (!copy_outstanding(agent, wanted, error) ||
+        (agent->options->fence && (!capture_until_now(agent, error) || !fence(agent, error))) ||
+        !capture_until_now(agent, error) || !check_quiet(agent, NULL, error))
         return false;
 
     int64_t before = json_get_int(agent->result, "transactions");
-    Round *round = round_open(agent, SNAPSHOT_LATER, error);
+    Round *round = round_open(agent, SNAPSHOT_PLAIN, error);
     if (!round ||
         !round_close(round,
-                     check_no_changes(agent, before, error) && cut_over_in_round(round, &evidence, error),
+                     pin_quiet_snapshot(round, before, error) && cut_over_in_round(round, &evidence, error),
                      error))
         return error_is(*error, ERROR_SNAPSHOT_LOST) &&
                fail_hint(error, "Stop the application, then rerun the same command.");
@@ -310,6 +326,22 @@ static bool count_late_transactions(Agent *agent, uint64_t *transactions, GError
     return reached;
 }
 
+/* A new table, or the first large object, is in no log that we read. */
+static bool find_new_objects(Agent *agent, const json_t *outline_before, GPtrArray *names, GError **error)
+{
+    Cancel cancel = {0};
+    g_autoptr(Snapshot) snapshot =
+        agent->source->ops->snapshot(agent->source, SNAPSHOT_PLAIN, 1, &cancel, error);
+    g_autoptr(json_t) outline = snapshot ? snapshot->ops->outline(snapshot, true, error) : NULL;
+    const char *name = NULL;
+    json_t *definition = NULL;
+
+    json_object_foreach (outline, name, definition)
+        if (!json_equal(definition, json_object_get(outline_before, name)))
+            g_ptr_array_add(names, g_strdup(name));
+    return outline != NULL;
+}
+
 bool find_late_writes(Agent *agent, char **late, GError **error)
 {
     const json_t *end = json_object_get(agent->state, "end");
@@ -324,7 +356,8 @@ bool find_late_writes(Agent *agent, char **late, GError **error)
         g_ptr_array_add(findings, g_strdup(words_count(transactions, "transaction").text));
 
     g_autoptr(json_t) counters = agent->source->ops->read_counters(agent->source, agent->catalog, error);
-    if (!counters || !find_written_tables(agent, json_object_get(end, "sums"), findings, error))
+    if (!counters || !find_new_objects(agent, json_object_get(end, "outline"), findings, error) ||
+        !find_written_tables(agent, json_object_get(end, "sums"), findings, error))
         return false;
     if (!json_equal(counters, json_object_get(end, "counters")))
         g_ptr_array_add(findings, g_strdup("sequences or counters"));

@@ -69,6 +69,18 @@ static bool check_options_fit(const Agent *agent, GError **error)
                   modes[agent_mode(agent)]);
         return fail_hint(error, "Keep to that, or begin another with its own --name.");
     }
+    if ((options->no_owner && !json_get_bool(agent->state, "no_owner")) ||
+        (options->no_privileges && !json_get_bool(agent->state, "no_privileges")) ||
+        (options->source.stream_keyless && !json_get_bool(agent->state, "keyless") &&
+         agent_stage(agent) >= STAGE_RUNNING)) {
+        error_set(
+            error, ERROR_USAGE,
+            "--no-owner, --no-privileges and --keyless full hold from a migration's first export, and \"%s\" began otherwise",
+            agent->source->name);
+        return fail_hint(
+            error,
+            "Give the first two to `dbferry cutover target` instead. For --keyless full, run `dbferry cleanup source --abandon` and export afresh.");
+    }
     if (agent_stage(agent) >= STAGE_ENDED && agent_mode(agent) != MODE_FULL_LOAD && !options->reopen) {
         error_set(error, ERROR_FAILED, "the migration \"%s\" has been cut over", agent->source->name);
         return fail_hint(error,
@@ -154,7 +166,11 @@ static bool run_first_round(Agent *agent, GError **error)
     tell_of_limits(agent, round->catalog);
     if (agent_mode(agent) != MODE_CDC)
         mark_all_stale(round);
-    return round_close(round, round_copy(round, false, NULL, error), error);
+    return round_close(round,
+                       (!agent->options->source.stream_keyless ||
+                        agent_save(agent, json_pack("{sb}", "keyless", true), error)) &&
+                           round_copy(round, false, NULL, error),
+                       error);
 }
 
 /* Takes the ids out of `wanted` once their marks are in the stream. */
@@ -199,7 +215,8 @@ bool copy_outstanding(Agent *agent, GHashTable *wanted, GError **error)
         fruitless = work_done(agent) > done_before ? 0 : fruitless + 1;
         if (fruitless == MAX_FRUITLESS_ROUNDS)
             return fail_hint(
-                error, "This keeps happening. Pause the job that does it, or raise --max-block or --snapshot-max-age, then rerun.");
+                error,
+                "This keeps happening. Pause the job that does it, or raise --max-block or --snapshot-max-age, then rerun.");
 
         g_autofree char *cause = error_cause(*error);
         report_note("%s; going on under a new snapshot", cause);
@@ -354,5 +371,6 @@ bool agent_export(const AgentOptions *options, json_t *result, GError **error)
                                              "transactions", 0, "changes", 0, "bytes", 0));
 
     bool full_load = options->mode == MODE_FULL_LOAD || agent_mode(agent) == MODE_FULL_LOAD;
-    return options->follow && !full_load ? keep_following(g_steal_pointer(&agent), error) : export_with(agent, error);
+    return options->follow && !full_load ? keep_following(g_steal_pointer(&agent), error)
+                                         : export_with(agent, error);
 }

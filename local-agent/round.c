@@ -37,7 +37,8 @@ bool round_close(Round *round, bool succeeded, GError **error)
     g_thread_join(round->watcher);
     /* Sessions that were ended to give way fail like any broken connection. */
     if (!succeeded && round->given_up &&
-        (error_absorb(error, ERROR_CANCELLED) || error_absorb(error, ERROR_UNREACHABLE) || error_absorb(error, ERROR_FAILED)))
+        (error_absorb(error, ERROR_CANCELLED) || error_absorb(error, ERROR_UNREACHABLE) ||
+         error_absorb(error, ERROR_FAILED)))
         g_propagate_error(error, g_steal_pointer(&round->given_up));
     g_clear_error(&round->given_up);
     if (round->catalog != round->agent->catalog)
@@ -78,7 +79,9 @@ Round *round_open(Agent *agent, SnapshotKind kind, GError **error)
     round->planned = g_hash_table_new(NULL, NULL);
     round->watcher = g_thread_new("watcher", watch, round);
     /* Before the snapshot, so that a change in between shows at the next check. */
-    round->stamp = source->ops->schema_stamp(source, error);
+    if (!agent->catalog || !source->ops->restore_capture ||
+        source->ops->restore_capture(source, agent->catalog, error))
+        round->stamp = source->ops->schema_stamp(source, error);
     if (round->stamp)
         round->snapshot = source->ops->snapshot(source, kind, agent->options->jobs, &round->cancel, error);
     if (round->snapshot && read_catalog(round, error) &&

@@ -64,6 +64,11 @@ typedef struct {
     /* Optional. Sets the source up for capture. Safe to repeat. Whatever cleanup must undo goes into
      * source->state, and through source->save(), before it is done. */
     bool (*prepare)(Source *source, GError **error);
+    /* Optional. For a migration that has begun: fails if this is another database than it began on. */
+    bool (*check_same)(Source *source, GError **error);
+    /* Optional. Before a later snapshot: brings known tables back into the log that have dropped out of it.
+     */
+    bool (*restore_capture)(Source *source, const Catalog *known, GError **error);
     /* Borrows `cancel`, which ends the snapshot's own waits. */
     Snapshot *(*snapshot)(Source *source, SnapshotKind kind, unsigned readers, const Cancel *cancel,
                           GError **error);

@@ -1,6 +1,8 @@
 /* status and cleanup. */
 #include "local-agent/agent_internal.h"
 
+enum { SHORTEST_SAMPLE_MS = 3000 }; /* below that, the rate is mostly our own writes */
+
 bool describe_log(Agent *agent, GError **error)
 {
     json_t *log =
@@ -19,8 +21,11 @@ bool describe_log(Agent *agent, GError **error)
                                                       json_object_get(log, "log_bytes")),
                                             error);
 
+    if (now_ms - json_get_int(sample, "time_ms") < SHORTEST_SAMPLE_MS)
+        return true;
+
     double bytes = (double)MAX(json_get_int(log, "log_bytes") - json_get_int(sample, "bytes"), 0);
-    double hours = (double)MAX(now_ms - json_get_int(sample, "time_ms"), 1) / 3600000;
+    double hours = (double)(now_ms - json_get_int(sample, "time_ms")) / 3600000;
     json_set_int(log, "bytes_per_hour", (int64_t)(bytes / hours));
     return true;
 }

@@ -14,6 +14,19 @@ typedef struct {
     const Table *table; /* to analyze */
 } Check;
 
+/* Missing statistics make the application slow, which is no reason to keep it off. */
+static bool analyze(Loader *loader, Session *session, const Table *table, GError **error)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+
+    if (loader->ops->analyze(session, table, error) || error_is(*error, ERROR_CANCELLED) ||
+        error_is(*error, ERROR_UNREACHABLE))
+        return !*error;
+    g_ptr_array_add(notes, error_cause(*error));
+    g_clear_error(error);
+    return control_save_notes(loader, session, notes, error);
+}
+
 static bool run_check(Workers *workers G_GNUC_UNUSED, void *context, void **local, void *task, GError **error)
 {
     Finishing *finishing = context;
@@ -21,7 +34,7 @@ static bool run_check(Workers *workers G_GNUC_UNUSED, void *context, void **loca
     const Check *check = task;
     Session *session = worker_session(loader, local, &finishing->cancel, error);
     bool done =
-        session && (check->table ? loader->ops->analyze(session, check->table, error)
+        session && (check->table ? analyze(loader, session, check->table, error)
                                  : step_run(loader, session, check->constraint, STEP_VALIDATE, error));
 
     progress_add(1);

@@ -26,6 +26,17 @@ static bool read_kind(Loader *loader, const char *kind, json_t *into, GError **e
     return entries && json_object_update_new(into, entries) == 0;
 }
 
+bool loader_add_options(const Loader *loader, json_t *begin)
+{
+    g_autoptr(json_t) before = json_copy(begin);
+
+    if (loader->options->no_owner)
+        json_object_set_new(begin, "no_owner", json_true());
+    if (loader->options->no_privileges)
+        json_object_set_new(begin, "no_privileges", json_true());
+    return !json_equal(begin, before);
+}
+
 bool loader_adopt_catalog(Loader *loader, const json_t *json, GError **error)
 {
     Catalog *catalog = catalog_from_json(json, error);
@@ -36,8 +47,8 @@ bool loader_adopt_catalog(Loader *loader, const json_t *json, GError **error)
         return false;
     catalog_free(loader->catalog);
     target->catalog = loader->catalog = catalog;
-    target->no_owner = loader->options->no_owner || json_get_bool(begin, "no_owner");
-    target->no_privileges = loader->options->no_privileges || json_get_bool(begin, "no_privileges");
+    target->no_owner = json_get_bool(begin, "no_owner");
+    target->no_privileges = json_get_bool(begin, "no_privileges");
     if (target->no_owner)
         catalog_remove_role(catalog, ROLE_OWNER);
     if (target->no_privileges)
@@ -63,6 +74,11 @@ bool loader_connect(Loader *loader, bool locking, GError **error)
     }
     if (!json_object_get(loader->main, "catalog"))
         return true;
+
+    json_t *begin = json_object_get(loader->main, "begin");
+    if (loader_add_options(loader, begin) &&
+        !control_save(loader, loader->session, CONTROL_MAIN, json_pack("{sO}", "begin", begin), error))
+        return false;
     loader->target->if_exists = (IfExists)json_get_int(loader->main, "if_exists");
     return read_kind(loader, CONTROL_TABLES, loader->tables, error) &&
            read_kind(loader, CONTROL_STEPS, loader->steps, error) &&

@@ -48,6 +48,8 @@ Loader *loader_open(const LoaderOptions *options, bool locking, json_t *result, 
 void loader_free(Loader *loader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_free)
 bool loader_connect(Loader *loader, bool locking, GError **error);
+/* Adds the options that hold from now on to the stream's "begin" record. Returns whether that changed it. */
+bool loader_add_options(const Loader *loader, json_t *begin);
 bool loader_adopt_catalog(Loader *loader, const json_t *catalog, GError **error);
 /* Commits the entries in a transaction of their own, and takes them. */
 bool control_save(Loader *loader, Session *session, const char *kind, json_t *entries, GError **error);

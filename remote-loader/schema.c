@@ -39,7 +39,8 @@ static bool check_existing(Loader *loader, const GPtrArray *existing, GError **e
         g_autofree char *list = list_tables(existing);
         error_set(error, ERROR_FAILED, "the target already has %s", list);
         return fail_hint(
-            error, "Load into an empty database, or say what to do with --if-exists truncate, drop or keep.");
+            error,
+            "If this migration was cut over and cleaned up, it is done. Otherwise load into an empty database, or say what to do with --if-exists truncate, drop or keep.");
     }
     if (if_exists == IF_EXISTS_CONTINUE && !check_all_there(loader, existing, error))
         return false;
@@ -80,11 +81,7 @@ static bool claim_target(Loader *loader, const json_t *event, GError **error)
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     json_t *begin = json_object_get(event, "begin");
 
-    /* Given to the first load, these hold for the whole migration. */
-    json_object_set_new(begin, "no_owner",
-                        json_boolean(options->no_owner || json_get_bool(begin, "no_owner")));
-    json_object_set_new(begin, "no_privileges",
-                        json_boolean(options->no_privileges || json_get_bool(begin, "no_privileges")));
+    loader_add_options(loader, begin);
     json_object_set(loader->main, "begin", begin);
     if (!loader_adopt_catalog(loader, json_object_get(event, "catalog"), error))
         return false;

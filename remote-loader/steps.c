@@ -25,6 +25,20 @@ bool step_is_done(Loader *loader, const Object *object, StepKind kind)
     return record_is(loader, key, "done");
 }
 
+/* Whether --accept names the constraint or its table. */
+static bool is_accepted(const Loader *loader, const Object *constraint)
+{
+    g_autofree char *words = g_strconcat(" ", constraint->name, " ", NULL);
+
+    FOR_EACH (char, name, loader->options->accept) {
+        g_autofree char *whole = g_strconcat(" ", name, " ", NULL);
+        g_autofree char *unqualified = g_strconcat(".", name, " ", NULL);
+        if (strstr(words, whole) || strstr(words, unqualified))
+            return true;
+    }
+    return false;
+}
+
 /* The record for a step that failed but need not stop the load; else NULL. */
 static json_t *excuse(const Loader *loader, const Object *object, StepKind kind, bool repeated,
                       const GError *failure)
@@ -36,7 +50,8 @@ static json_t *excuse(const Loader *loader, const Object *object, StepKind kind,
 
     if (kind == STEP_DROP ? error_is(failure, ERROR_NOT_FOUND) : error_is(failure, ERROR_EXISTS) && may_exist)
         return json_string("done");
-    if (kind == STEP_DROP || object->role == ROLE_ESSENTIAL || !unavailable)
+    if (kind == STEP_DROP || !unavailable ||
+        (object->role == ROLE_ESSENTIAL && !(kind == STEP_VALIDATE && is_accepted(loader, object))))
         return NULL;
 
     g_autofree char *cause = error_cause(failure);
@@ -48,11 +63,18 @@ static bool record_excuse(Loader *loader, Session *session, const Object *object
 {
     g_autofree char *key = step_key(object, kind);
     g_autofree char *what = g_ascii_strdown(object->kind, -1);
+    bool is_property = object->role == ROLE_PRIVILEGE || strstr(what, " of ");
 
-    g_prefix_error(error, "could not %s %s %s: ", verbs[kind], what, object->name);
+    g_prefix_error(error, "could not %s %s %s: ", is_property && kind == STEP_CREATE ? "set" : verbs[kind],
+                   what, object->name);
 
-    json_t *record = excuse(loader, object, kind, repeated, *error);
+    g_autoptr(json_t) record = excuse(loader, object, kind, repeated, *error);
     if (!record) {
+        if (kind == STEP_VALIDATE && error_is(*error, ERROR_REJECTED))
+            return fail_hint(
+                error,
+                "If the digests matched, the source has the same rows. Mend them on the target and rerun, or leave the "
+                "constraint NOT VALID with --accept and its name. Do not reopen the stream: this target takes no more changes.");
         if (error_is(*error, ERROR_EXISTS))
             return fail_hint(
                 error,
@@ -60,10 +82,18 @@ static bool record_excuse(Loader *loader, Session *session, const Object *object
         return !error_is(*error, ERROR_CANCELLED) &&
                fail_hint(error, "Mend that on the target, then rerun the same command.");
     }
+    /* Tables and their keys are compared with the source's. Of the other objects, only the name is known to
+     * be the same. */
+    bool kept = error_is(*error, ERROR_EXISTS) && !repeated && !object->table && object->drop;
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     g_clear_error(error);
+    if (kept)
+        g_ptr_array_add(notes, g_strdup_printf("the target's own %s %s stays in place of the source's", what,
+                                               object->name));
     if (json_is_object(record) && object->phase == PHASE_SCHEMA)
         report_warning("%s", json_get_string(record, "why"));
-    return control_save(loader, session, CONTROL_STEPS, json_pack("{so}", key, record), error);
+    return control_save_notes(loader, session, notes, error) &&
+           control_save(loader, session, CONTROL_STEPS, json_pack("{sO}", key, record), error);
 }
 
 /* `done` is what the control table gets along with it. */

@@ -97,8 +97,7 @@ bool loader_clean_up(const LoaderOptions *options, json_t *result, GError **erro
             error, "Run `dbferry cutover target` first. To give the migration up for good, add --abandon.");
     }
 
-    bool validating = !options->abandon && !json_get_bool(loader->main, "rehearsal");
-    if (!restore_obstacles(loader, error) || (validating && !validate_constraints(loader, error)) ||
+    if (!restore_obstacles(loader, error) || (!options->abandon && !validate_constraints(loader, error)) ||
         json_object_set_new(result, "left_behind", list_left_behind(loader, error)) != 0)
         return false;
 

@@ -35,15 +35,22 @@ char *describe_differences(const json_t *record)
     return g_string_free(text, false);
 }
 
+/* `name` is "CONSTRAINT on TABLE". An object of the source's has the two the other way round. */
+static bool is_left_unvalidated(Loader *loader, const char *name)
+{
+    const char *on = strstr(name, " on ");
+    g_autofree char *reversed =
+        on ? g_strdup_printf("%s %.*s", on + strlen(" on "), (int)(on - name), name) : NULL;
+
+    return is_left_behind(loader, name) || (reversed && is_left_behind(loader, reversed));
+}
+
 static bool is_excused(Loader *loader, const char *name, const char *definition, bool finished)
 {
-    bool of_validation = g_str_has_prefix(name, OUTLINE_VALIDATED);
-
-    if (of_validation && finished && (loader->options->skip_validation || loader->options->rehearse))
-        return true;
-    return (of_validation || strcmp(definition, OUTLINE_OPTIONAL) == 0) &&
-           is_left_behind(loader,
-                          of_validation ? name + strlen(OUTLINE_VALIDATED) : strchrnul(name, ' ') + 1);
+    if (g_str_has_prefix(name, OUTLINE_VALIDATED))
+        return (finished && (loader->options->skip_validation || loader->options->rehearse)) ||
+               is_left_unvalidated(loader, name + strlen(OUTLINE_VALIDATED));
+    return strcmp(definition, OUTLINE_OPTIONAL) == 0 && is_left_behind(loader, strchrnul(name, ' ') + 1);
 }
 
 /* What the target has besides is its own business. */
@@ -212,6 +219,8 @@ bool fail_different(const Loader *loader, const GPtrArray *findings, GError **er
     json_object_set_new(loader->result, "differences", list);
     error_set(error, ERROR_DIFFERENT, "the target differs from the source: %s%s",
               (const char *)findings->pdata[0], findings->len > 1 ? ", and more" : "");
+    if (json_get_bool(loader->main, "finishing"))
+        return fail_hint(error, "Mend that on the target by hand, then rerun the same command.");
     return fail_hint(
         error,
         "Add what the schema lacks on the target by hand. Ship a table again with `dbferry export %s--recopy TABLE`%s",

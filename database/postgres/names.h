@@ -17,6 +17,9 @@
 #define HOLDS_USER_DATA                                                                                      \
     "(NOT " IN_EXTENSION("pg_class", "c.oid") " OR c.oid IN (SELECT unnest(extconfig) FROM pg_extension))"
 
+/* The same only in one database of one server, until that restarts. A clone has another. */
+#define DATABASE_INSTANCE "SELECT md5(concat(pg_postmaster_start_time(), current_database()))"
+
 /* The column for other providers than libc has changed its name between versions. */
 #define DATABASE_COLLATION                                                                                   \
     "SELECT coalesce(to_json(d) ->> 'datlocale', to_json(d) ->> 'daticulocale', datcollate)"                 \

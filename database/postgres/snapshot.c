@@ -11,8 +11,9 @@ enum { COPY_HEADER_BYTES = 19, COPY_TRAILER = 0xffff, FLOWING_BYTES = 256 << 10 
 static const char large_object_query[] =
     "SELECT m.oid, start, lo_get(m.oid, start, 262144), CASE WHEN start = 0 THEN json_build_object("
     "  'owner', pg_get_userbyid(m.lomowner), 'comment', obj_description(m.oid, 'pg_largeobject'),"
-    "  'grants', (SELECT json_agg(json_build_array(CASE WHEN grantee <> 0 THEN pg_get_userbyid(grantee) END,"
-    "    privilege_type, is_grantable)) FROM aclexplode(m.lomacl)))::text END"
+    "  'grants', (SELECT coalesce(json_agg(json_build_array(CASE WHEN grantee <> 0 THEN pg_get_userbyid(grantee) END,"
+    "    privilege_type, is_grantable)), CASE WHEN m.lomacl IS NOT NULL THEN '[]'::json END)"
+    "    FROM aclexplode(nullif(m.lomacl, '{}'))))::text END"
     " FROM pg_largeobject_metadata m,"
     "  LATERAL (SELECT lo_open(m.oid, 262144) AS descriptor OFFSET 0) opened,"
     "  LATERAL (SELECT descriptor, lo_lseek64(descriptor, 0, 2) AS size OFFSET 0) measured,"
@@ -91,7 +92,8 @@ static char *copy_statement(const Table *table, const PgCodec *codecs, const cha
         sql_append(columns,
                    codecs[field_index].binary ? "%s%I" : "%sCASE WHEN num_nulls(%I) = 0 THEN concat(%I) END",
                    field_index ? ", " : "", field->name, field->name);
-    if (!range && !filter && table->fields->len && pg_table_is_binary(table))
+    /* That form takes no generated column. */
+    if (!range && !filter && table->fields->len && !table->computed->len && pg_table_is_binary(table))
         return sql_format("COPY %T (%s) TO STDOUT (FORMAT binary)", table, columns->str);
     return sql_format(
         "COPY (SELECT %s FROM (SELECT ctid, xmin, * FROM ONLY %T %s) part WHERE %s) TO STDOUT (FORMAT binary)",

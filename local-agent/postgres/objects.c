@@ -82,7 +82,10 @@ static void add_owner(Sorting *sorting, const DumpEntry *entry)
 
     g_autofree char *ddl = sql_format("ALTER %s OWNER TO %I", description, entry->owner);
     g_autofree char *kind = g_strconcat("OWNER OF ", entry->kind, NULL);
-    add_object(sorting, entry, kind, ddl, PHASE_ACCESS, ROLE_OWNER);
+    Object *object = add_object(sorting, entry, kind, ddl, PHASE_ACCESS, ROLE_OWNER);
+    if (*entry->schema)
+        json_object_update_new(object->native, json_pack("{so so}", "schema", json_from_raw(entry->schema),
+                                                         "owner", json_from_raw(entry->owner)));
 }
 
 /* Where the first statement ends. A grant made in another's name counts as one. */
@@ -269,14 +272,16 @@ static bool add_roles(Sorting *sorting, const GPtrArray *entries, GError **error
     return roles != NULL;
 }
 
-/* Before version 18, a partitioned table takes no foreign key that is NOT VALID. */
+/* Before version 18, a partitioned table takes no foreign key that is NOT VALID. Under forced row security,
+ * none can be validated later. */
 static bool read_foreign_keys(Sorting *sorting, GError **error)
 {
     g_autoptr(PGresult) keys = pg_query(
         sorting->pg, error,
         "SELECT k.oid, format('ALTER TABLE ONLY %%s VALIDATE CONSTRAINT %%I', conrelid::regclass, conname) FROM pg_constraint k"
         " JOIN pg_class child ON child.oid = conrelid JOIN pg_class parent ON parent.oid = confrelid"
-        " WHERE convalidated AND child.relkind = 'r' AND parent.relkind = 'r' AND NOT child.relispartition");
+        " WHERE convalidated AND child.relkind = 'r' AND parent.relkind = 'r' AND NOT child.relispartition"
+        " AND NOT child.relforcerowsecurity AND NOT parent.relforcerowsecurity");
 
     for (int i = 0; keys && i < PQntuples(keys); i++)
         g_hash_table_insert(sorting->foreign_keys, GUINT_TO_POINTER(pg_int(keys, i, 0)),

@@ -6,6 +6,10 @@
 
 enum { LOCK_TRIES = 60, LOCK_PAUSE_MS = 1000 };
 
+/* Our DDL fires the user's event triggers, which may rely on it. */
+#define USE_DEFAULT_PATH                                                                                     \
+    "SELECT set_config('search_path', 'pg_catalog, ' || coalesce(nullif(reset_val, ''), 'pg_temp'), true) FROM pg_settings WHERE name = 'search_path';"
+
 /* A query that gives a row if something is in the way. */
 typedef struct {
     const char *query;   /* may have one %L, for the slot's name */
@@ -93,12 +97,36 @@ static bool check_start(PgSource *source, GError **error)
                             "operations, and not use publish_via_partition_root.");
 }
 
+static char *identify_database(PgSource *source, GError **error)
+{
+    return pg_value(
+        source->pg, error,
+        "SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database WHERE datname = current_database()");
+}
+
+bool pg_check_same(Source *base, GError **error)
+{
+    g_autofree char *database = identify_database((PgSource *)base, error);
+
+    if (!database || g_strcmp0(database, json_get_string(base->state, "database")) == 0)
+        return database != NULL;
+    error_set(error, ERROR_FAILED,
+              "this is another server or database than the one that the migration \"%s\" began on",
+              base->name);
+    return fail_hint(
+        error,
+        "Check --source. A second migration of this name needs its own --name. If the first source is gone for good, delete the state folder.");
+}
+
 bool pg_check_source(Source *base, Mode mode, GError **error)
 {
     PgSource *source = (PgSource *)base;
     PgPosition history;
+    g_autofree char *database = identify_database(source, error);
 
-    json_object_set_new(base->state, "streaming", json_boolean(mode != MODE_FULL_LOAD));
+    if (!database)
+        return false;
+    json_object_set_new(base->state, "database", json_string(database));
     if (!run_checks(source, reading_checks, error) || !pg_dump_check(source, error))
         return false;
     if (mode == MODE_FULL_LOAD)
@@ -120,8 +148,8 @@ char *pg_publication(const PgSource *source)
 /* While we wait for a lock, the application waits behind us. So we wait briefly, and try again later. */
 static bool run_briefly_locking(Pg *pg, const char *statements, GError **error)
 {
-    for (unsigned tries = 1; !pg_run(pg, error, "SET LOCAL lock_timeout = '500ms'; %s", statements);
-         tries++) {
+    for (unsigned tries = 1;
+         !pg_run(pg, error, USE_DEFAULT_PATH "SET LOCAL lock_timeout = '500ms'; %s", statements); tries++) {
         if (strcmp(pg->sqlstate, "55P03") != 0 && strcmp(pg->sqlstate, "40P01") != 0)
             return false;
         if (tries == LOCK_TRIES)
@@ -167,12 +195,13 @@ static bool create_guard(PgSource *source, GError **error)
     g_autofree char *body = sql_format(
         "DECLARE unfit text := (SELECT string_agg('ONLY ' || c.oid::regclass, ', ') FROM pg_publication p"
         "  JOIN pg_publication_rel ON prpubid = p.oid JOIN pg_class c ON c.oid = prrelid"
-        "  WHERE pubname = %L AND c.relreplident <> 'f'"
-        "  AND (c.relreplident = 'n' OR NOT EXISTS (SELECT FROM pg_index i WHERE " IDENTITY_INDEX ")));"
+        "  WHERE pubname = %L AND CASE c.relreplident WHEN 'f' THEN " HAS_VIRTUAL_COLUMN
+        "  WHEN 'n' THEN true ELSE NOT EXISTS (SELECT FROM pg_index i WHERE " IDENTITY_INDEX ") END);"
         "BEGIN IF unfit IS NOT NULL THEN EXECUTE format('ALTER PUBLICATION %%I DROP TABLE %%s', %L, unfit); END IF; END",
         source->slot, source->slot);
 
     if (pg_run(source->pg, error,
+               USE_DEFAULT_PATH
                "DROP SCHEMA IF EXISTS %I CASCADE; CREATE SCHEMA %I;"
                "CREATE FUNCTION %I.guard() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER"
                " SET search_path = pg_catalog, pg_temp AS %L;"
@@ -222,6 +251,28 @@ bool pg_prepare(Source *base, GError **error)
         error_add_hint(
             error, "Export as a superuser, or as a user who owns the tables and has CREATE on the database.");
     return fail_within(error, "could not set the source up for capture: ");
+}
+
+/* For a table whose key was dropped and is back. The lock waits for the transactions that wrote to it while
+ * it was not published, whose changes the log will not give. */
+bool pg_publish_again(Source *base, const Catalog *known, GError **error)
+{
+    PgSource *source = (PgSource *)base;
+
+    if (json_object_get(base->state, "publication"))
+        return true;
+
+    g_autoptr(PGresult) tables = pg_unpublished_tables(source->pg, source->slot, error);
+    for (int i = 0; tables && i < PQntuples(tables); i++) {
+        const Table *table = catalog_table(known, (uint32_t)pg_int(tables, i, 0));
+        const char *name = PQgetvalue(tables, i, 1);
+        g_autofree char *statements =
+            sql_format("LOCK TABLE ONLY %s IN SHARE MODE; ALTER PUBLICATION %I ADD TABLE ONLY %s", name,
+                       source->slot, name);
+        if (table && !table->why_not_streamed && !run_briefly_locking(source->pg, statements, error))
+            return fail_within(error, "could not publish %s again: ", name);
+    }
+    return tables != NULL;
 }
 
 static bool restore_identity(PgSource *source, const char *oid, const char *identity, GError **error)

@@ -83,8 +83,22 @@ bool pg_drop_slot(PgSource *source, GError **error)
     return true;
 }
 
+static void tell_of_writers(PgSource *source)
+{
+    g_autoptr(GError) ignored = NULL;
+    g_autofree char *writers = pg_value(
+        source->pg, &ignored,
+        "SELECT string_agg(name, ', ') FROM (SELECT format('pid %%s in database %%s', pid, datname), age(backend_xid)"
+        " FROM pg_stat_activity WHERE backend_xid IS NOT NULL UNION ALL SELECT format('the prepared %%L in database %%s', gid, database),"
+        " age(transaction) FROM pg_prepared_xacts ORDER BY 2 DESC LIMIT 3) oldest (name)");
+
+    report_note("the snapshot waits for the server's open transactions to end; the oldest: %s",
+                writers ? writers : "?");
+}
+
 /* A slot's snapshot has to wait for every transaction that is writing, in any database. */
-static PGresult *create_slot(Pg *replication, const char *name, bool temporary, GError **error)
+static PGresult *create_slot(PgSource *source, Pg *replication, const char *name, bool temporary,
+                             GError **error)
 {
     g_autofree char *command = sql_format("CREATE_REPLICATION_SLOT %I %s LOGICAL pgoutput EXPORT_SNAPSHOT",
                                           name, temporary ? "TEMPORARY" : "");
@@ -97,8 +111,7 @@ static PGresult *create_slot(Pg *replication, const char *name, bool temporary, 
         if (!pg_await_input(replication, SLOW_SNAPSHOT_MS, error))
             return NULL;
         if (clock_ms() - since_ms > SLOW_SNAPSHOT_MS) {
-            report_note(
-                "waiting for the source's open transactions to end (see pg_stat_activity and pg_prepared_xacts)");
+            tell_of_writers(source);
             break;
         }
     }
@@ -143,7 +156,7 @@ Snapshot *pg_take_snapshot(Source *base, SnapshotKind kind, unsigned readers G_G
         if (!copy_users_slot(source, error))
             return NULL;
     } else {
-        slot = create_slot(replication, kind == SNAPSHOT_FIRST ? source->slot : temporary,
+        slot = create_slot(source, replication, kind == SNAPSHOT_FIRST ? source->slot : temporary,
                            kind != SNAPSHOT_FIRST, error);
         if (!slot)
             return NULL;
@@ -192,7 +205,8 @@ static char *what_is_lost(const PgSource *source, const PGresult *slot, uint64_t
     else if (pg_true(slot, 0, SLOT_INVALID))
         fate = "was given up by the server (see max_slot_wal_keep_size)";
     else if (pg_lsn_parse(PQgetvalue(slot, 0, SLOT_CONFIRMED)) > lsn)
-        fate = "is ahead of the stream: it was made anew, or something else has read from it";
+        fate =
+            "is ahead of the stream: it was made anew, something else has read from it, or the agent's state is an old copy";
     return fate ? g_strdup_printf("the replication slot \"%s\" %s", source->slot, fate) : NULL;
 }
 

@@ -45,8 +45,14 @@ static Catalog *read_catalog(Source *base, Snapshot *snapshot, const Catalog *kn
     g_autoptr(Catalog) catalog = catalog_new(base->ops->engine, PQdb(pg->conn), charset);
 
     g_autofree char *collation = pg_value(pg, error, DATABASE_COLLATION);
-    if (!collation)
+    g_autofree char *instance = collation ? pg_value(pg, error, DATABASE_INSTANCE) : NULL;
+    g_autofree char *path =
+        instance ? pg_value(pg, error, "SELECT reset_val FROM pg_settings WHERE name = 'search_path'") : NULL;
+    if (!path)
         return NULL;
+    json_object_update_new(catalog->native,
+                           json_pack("{ss ss ss so}", "instance", instance, "slot", source->slot, "guard",
+                                     source->guard, "search_path", json_from_raw(path)));
     json_object_set_new(catalog->native, "collation", json_readable(collation));
     json_object_set_new(catalog->native, "encoding", json_string(encoding));
     json_set_int(catalog->native, "server_version", pg->version);
@@ -181,6 +187,8 @@ Source *pg_source_open(const SourceOptions *options, GError **error)
         .engine = "postgresql",
         .check = pg_check_source,
         .prepare = pg_prepare,
+        .check_same = pg_check_same,
+        .restore_capture = pg_publish_again,
         .snapshot = pg_take_snapshot,
         .read_catalog = read_catalog,
         .schema_stamp = schema_stamp,

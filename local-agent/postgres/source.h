@@ -9,8 +9,9 @@ Source *pg_source_open(const SourceOptions *options, GError **error);
 
 /* The rest is what the driver's files share.
  *
- * The driver's state has: streaming; publication (the user's own, with a start position); identities (the
- * replica identity that each table had before --keyless full); storage (see tables.c); fenced. */
+ * The driver's state has: database (which one it is); publication (the user's own, with a start position);
+ * identities (the replica identity that each table had before --keyless full); storage (see tables.c);
+ * fenced. */
 typedef struct {
     Source base;
     const SourceOptions *options;
@@ -29,6 +30,7 @@ typedef struct {
 #define IDENTITY_INDEX                                                                                       \
     "i.indrelid = c.oid AND i.indisvalid AND i.indimmediate"                                                 \
     " AND CASE WHEN c.relreplident = 'i' THEN i.indisreplident ELSE i.indisprimary END"
+#define HAS_VIRTUAL_COLUMN "EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v')"
 
 /* tables.c */
 
@@ -36,6 +38,8 @@ typedef enum { WITH_ANY_IDENTITY, WITHOUT_IDENTITY } IdentityFilter;
 
 /* The oids, quoted names and replica identities of the tables that could be published. */
 PGresult *pg_publishable_tables(Pg *pg, IdentityFilter filter, GError **error);
+/* The first two of those, for the ones with an identity that the publication lacks. */
+PGresult *pg_unpublished_tables(Pg *pg, const char *publication, GError **error);
 bool pg_read_tables(PgSource *source, Pg *pg, const Catalog *known, Catalog *catalog, GError **error);
 json_t *pg_read_counters(Source *base, const Catalog *catalog, GError **error);
 
@@ -46,6 +50,8 @@ bool pg_read_objects(PgSource *source, const PgSnapshot *snapshot, Catalog *cata
 /* setup.c */
 
 bool pg_check_source(Source *base, Mode mode, GError **error);
+bool pg_check_same(Source *base, GError **error);
+bool pg_publish_again(Source *base, const Catalog *known, GError **error);
 bool pg_prepare(Source *base, GError **error);
 bool pg_clean_up(Source *base, GError **error);
 /* The publication that the changes are read through. */

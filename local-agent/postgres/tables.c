@@ -12,7 +12,6 @@ enum { LARGE_OBJECTS_ID = 2613, SEQUENCES_PER_QUERY = 200 };
     " LEFT JOIN pg_index i ON " IDENTITY_INDEX " AND NOT EXISTS (SELECT FROM pg_attribute"                   \
     "  WHERE attrelid = c.oid AND attnum = ANY (i.indkey[:i.indnkeyatts - 1]) AND attgenerated <> '')"       \
     " WHERE relkind = 'r' AND " IN_USER_SCHEMA
-#define HAS_VIRTUAL_COLUMN "EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v')"
 #define HAS_IDENTITY                                                                                         \
     "CASE relreplident WHEN 'f' THEN NOT " HAS_VIRTUAL_COLUMN " WHEN 'n' THEN false ELSE i.indrelid IS NOT NULL END"
 
@@ -22,13 +21,14 @@ static const char tables_query[] =
     " CASE WHEN " IN_EXTENSION("pg_class", "c.oid") " THEN 'it belongs to an extension'"
     "  WHEN relpersistence = 'u' THEN 'it is unlogged'"
     "  WHEN NOT " HAS_IDENTITY " THEN 'it has no usable key (see --keyless full)'"
-    "  WHEN (nspname, relname) NOT IN (SELECT schemaname, tablename FROM pg_publication_tables t WHERE pubname = %L"
+    "  WHEN (nspname, relname) NOT IN (SELECT schemaname, tablename FROM pg_publication_tables t"
+    "   JOIN pg_publication USING (pubname) WHERE pubname = %L AND pubinsert AND pubupdate AND pubdelete AND pubtruncate"
     "   AND to_json(t) ->> 'rowfilter' IS NULL) THEN 'it is not published in full' END,"
     " (SELECT extcondition[array_position(extconfig, c.oid)] FROM pg_extension WHERE c.oid = ANY (extconfig)),"
     " relfilenode,"
     " (SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),"
-    " (SELECT r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid"
-    "  WHERE prrelid = c.oid AND pubname = %L)"
+    " (SELECT p.xmin::text::bigint + coalesce(r.oid::bigint, 0) FROM pg_publication p"
+    "  LEFT JOIN pg_publication_rel r ON p.oid = prpubid AND prrelid = c.oid WHERE pubname = %L)"
     KEYED_TABLES " AND " HOLDS_USER_DATA " ORDER BY 2, 3";
 enum { OID, SCHEMA, NAME, SIZE, KEY, WHY_NOT_STREAMED, FILTER, FILE_NODE, COLUMN_VERSIONS, MEMBERSHIP };
 
@@ -37,7 +37,7 @@ static const char columns_query[] =
     "  FROM pg_type WHERE typtype <> 'd'"
     "  UNION ALL SELECT t.oid, base, greatest(modifier, typtypmod), base.typtype, base.typcategory"
     "  FROM pg_type t JOIN base ON typbasetype = type)"
-    " SELECT attrelid, attnum, attname, attgenerated <> '', attnotnull, format_type(atttypid, atttypmod), atttypid,"
+    " SELECT attrelid, attnum, attname, attgenerated, attnotnull, format_type(atttypid, atttypmod), atttypid,"
     "  atttypmod, base, greatest(modifier, atttypmod), typtype = 'e', typcategory = 'A'"
     " FROM pg_attribute JOIN base ON type = atttypid JOIN pg_class c ON c.oid = attrelid"
     "  JOIN pg_namespace n ON n.oid = relnamespace"
@@ -53,15 +53,26 @@ PGresult *pg_publishable_tables(Pg *pg, IdentityFilter filter, GError **error)
                         ? HAS_IDENTITY
                         : "NOT " HAS_IDENTITY " AND relreplident IN ('d', 'n') AND NOT " HAS_VIRTUAL_COLUMN);
 }
+
+PGresult *pg_unpublished_tables(Pg *pg, const char *publication, GError **error)
+{
+    return pg_query(pg, error,
+                    "SELECT c.oid, c.oid::regclass" KEYED_TABLES " AND relpersistence = 'p' AND " HAS_IDENTITY
+                    " AND EXISTS (SELECT FROM pg_publication WHERE pubname = %L) AND c.oid NOT IN (SELECT prrelid"
+                    "  FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = %L)",
+                    publication, publication);
+}
 /* clang-format on */
 
 static void add_column(Table *table, const PGresult *columns, int row)
 {
-    if (pg_true(columns, row, GENERATED)) {
+    char generated = *PQgetvalue(columns, row, GENERATED);
+
+    if (generated)
         json_array_append_new(json_object_get(table->native, "generated"),
                               json_from_raw(PQgetvalue(columns, row, COLUMN)));
+    if (generated == 'v')
         return;
-    }
 
     Field *field = table_add_field(table, PQgetvalue(columns, row, COLUMN), 0);
     field->nullable = !pg_true(columns, row, NOT_NULL);
@@ -72,6 +83,8 @@ static void add_column(Table *table, const PGresult *columns, int row)
     pg_field_classify(field, (uint32_t)pg_int(columns, row, BASE),
                       (int32_t)pg_int(columns, row, BASE_MODIFIER), pg_true(columns, row, IS_ENUM),
                       pg_true(columns, row, IS_ARRAY));
+    if (generated)
+        table_mark_computed(table);
 }
 
 static void set_key(Table *table, const char *column_numbers)
@@ -85,8 +98,8 @@ static void set_key(Table *table, const char *column_numbers)
 }
 
 /* ALTER COLUMN TYPE can change every value, keep the type and log nothing. It gives the table both a new file
- * and a new version of a column, which TRUNCATE and VACUUM FULL do not. Time out of the publication leaves a
- * gap too. */
+ * and a new version of a column, which TRUNCATE and VACUUM FULL do not. Time out of the publication, or
+ * a change to that, may leave a gap too. */
 static void track_storage(json_t *storage, Table *table, const PGresult *tables, int row)
 {
     const char *id = PQgetvalue(tables, row, OID);

@@ -4,7 +4,7 @@
 /* What the target's table is like. */
 typedef struct {
     PgCodec *codecs;
-    GPtrArray *equals;  /* for each key field, the operator that its index knows */
+    GPtrArray *matches; /* for each key field, how to find a row by it */
     GPtrArray *extras;  /* columns that the source lacks */
     bool other_uniques; /* than the key */
     bool deferrable;
@@ -22,25 +22,32 @@ static void shape_free(Shape *shape)
     if (!shape)
         return;
     g_free(shape->codecs);
-    g_ptr_array_unref(shape->equals);
+    g_ptr_array_unref(shape->matches);
     g_ptr_array_unref(shape->extras);
     g_free(shape);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shape, shape_free)
 
-/* The search path is empty, so an extension's operator has to be named with its schema. COALESCE sees through
- * domains. */
-static char *equality_operator(Pg *pg, const PgCodec *codec, GError **error)
+/* A condition that the key's index can answer: with its collation, and with the operator of the type beneath
+ * any domains, which COALESCE finds. */
+static char *key_match(Pg *pg, const Table *table, unsigned place, GError **error)
 {
-    g_autofree char *type = json_get_raw(codec->field->native, "type");
+    const Field *field = table_field(table, table_key_field(table, place));
+    g_autofree char *type = json_get_raw(field->native, "type");
+    g_autofree char *name = sql_format("%T", table);
 
-    if (codec->binary)
-        return g_strdup("=");
+    if (type_is_number(field->type))
+        return sql_format("t.%I = u.c%u", field->name, place);
     return pg_value(
         pg, error,
-        "SELECT coalesce((SELECT format('OPERATOR(%%s.=)', oprnamespace::regnamespace) FROM pg_operator WHERE oprname = '='"
-        " AND oprright = oprleft AND oprleft = pg_typeof(coalesce((SELECT NULL::%s WHERE false), NULL)) LIMIT 1), '=')",
-        type);
+        "SELECT format('t.%%I::%%2$s %%3$s u.c%u::%%2$s %%4$s', attname, format_type(base, -1),"
+        " coalesce((SELECT format('OPERATOR(%%s.=)', oprnamespace::regnamespace) FROM pg_operator"
+        "  WHERE oprname = '=' AND oprleft = base AND oprright = base LIMIT 1), '='),"
+        " (SELECT format('COLLATE %%s.%%I', collnamespace::regnamespace, collname)"
+        "  FROM pg_index, unnest(indkey::int2[], indcollation::oid[]) k (number, id) JOIN pg_collation c ON c.oid = id"
+        "  WHERE indrelid = attrelid AND number = attnum AND (indisreplident OR indisprimary) ORDER BY indisreplident DESC LIMIT 1))"
+        " FROM pg_attribute, pg_typeof(coalesce((SELECT NULL::%s WHERE false), NULL)) base WHERE attrelid = %L::regclass AND attname = %L",
+        place, type, name, field->name);
 }
 
 static Shape *read_shape(Pg *pg, const Table *table, GError **error)
@@ -71,9 +78,8 @@ static Shape *read_shape(Pg *pg, const Table *table, GError **error)
         shape->deferrable = pg_true(columns, i, 2);
         shape->has_unique = pg_true(columns, i, 3);
     }
-    for (size_t i = 0; !*error && i < table->key->len; i++)
-        g_ptr_array_add(shape->equals,
-                        equality_operator(pg, &shape->codecs[table_key_field(table, i)], error));
+    for (unsigned i = 0; !*error && i < table->key->len; i++)
+        g_ptr_array_add(shape->matches, key_match(pg, table, i, error));
     return *error ? NULL : g_steal_pointer(&shape);
 }
 
@@ -141,11 +147,10 @@ static void append_rows(Statement *statement, const Table *table, const Shape *s
     sql_append(statement->sql, ") u");
 }
 
-static void append_key_match(GString *sql, const Table *table, const Shape *shape)
+static void append_key_match(GString *sql, const Shape *shape)
 {
-    for (unsigned i = 0; i < table->key->len; i++)
-        sql_append(sql, " %s t.%I %s u.c%u", i ? "AND" : "WHERE",
-                   table_field(table, table_key_field(table, i))->name, shape->equals->pdata[i], i);
+    FOR_EACH (char, match, shape->matches)
+        sql_append(sql, " %s %s", match_index ? "AND" : "WHERE", match);
 }
 
 static bool execute(Pg *pg, const Statement *statement, const Delta *delta, const char *verb, size_t rows,
@@ -177,7 +182,7 @@ static void append_delete(Statement *statement, const Table *table, const Shape 
 {
     sql_append(statement->sql, "DELETE FROM ONLY %T t USING ", table);
     append_rows(statement, table, shape, true, fields, block);
-    append_key_match(statement->sql, table, shape);
+    append_key_match(statement->sql, shape);
 }
 
 /* Rows are compared as text, since not every type has equality, and some call unlike values equal. */
@@ -229,7 +234,7 @@ static bool update_sets(Pg *pg, const Delta *delta, const Shape *shape, GError *
                        table->key->len + i);
         sql_append(statement.sql, " FROM ");
         append_rows(&statement, table, shape, true, set->fields, set->block);
-        append_key_match(statement.sql, table, shape);
+        append_key_match(statement.sql, shape);
         if (!execute(pg, &statement, delta, "update", set->block->rows, error))
             return false;
     }

@@ -71,6 +71,16 @@ bool pg_control_write(Session *session, const char *kind, json_t *entries, GErro
     return pg_run(pg_of(session), error, "%s", sql->str);
 }
 
+/* A target that was filled from a dump of the source has the agent's publication and guard. */
+static char *drop_what_a_dump_brought(const Catalog *catalog)
+{
+    const char *guard = catalog ? json_get_string(catalog->native, "guard") : NULL;
+
+    return guard ? sql_format("DROP SCHEMA IF EXISTS %I CASCADE; DROP PUBLICATION IF EXISTS %I;", guard,
+                              json_get_string(catalog->native, "slot"))
+                 : g_strdup("");
+}
+
 bool pg_control_drop(Session *session, GError **error)
 {
     Pg *pg = pg_of(session);
@@ -83,5 +93,14 @@ bool pg_control_drop(Session *session, GError **error)
         pg_value(pg, error,
                  "SELECT string_agg(format('REVOKE %%I FROM CURRENT_USER;', rolname), '') FROM " CONTROL_TABLE
                  " JOIN pg_roles ON oid::text = key WHERE kind = '" CONTROL_BORROWED "'");
-    return revocations && pg_run(pg, error, "DROP SCHEMA " CONTROL_SCHEMA " CASCADE; %s", revocations);
+    g_autofree char *use_path = pg_use_source_path(session);
+    g_autofree char *copied = drop_what_a_dump_brought(session->target->catalog);
+
+    /* The user's event triggers should not record this. */
+    return revocations &&
+           pg_run(
+               pg, error,
+               "%s SELECT set_config('session_replication_role', 'replica', true) WHERE current_setting('is_superuser')::bool;"
+               "%s DROP SCHEMA " CONTROL_SCHEMA " CASCADE; %s",
+               use_path, copied, revocations);
 }

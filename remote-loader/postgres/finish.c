@@ -76,18 +76,22 @@ bool pg_settle_table(Session *session, const Table *table, GPtrArray *notes G_GN
         error, "Remove the target's own large objects that have the same ids, then rerun the same command.");
 }
 
-/* A partitioned table is analyzed with all its partitions, in the turn of the first. */
+/* A partitioned table is analyzed with all its partitions, in the turn of the first. But a foreign one may be
+ * out of reach. */
 bool pg_analyze(Session *session, const Table *table, GError **error)
 {
     g_autofree char *name = sql_format("%T", table);
+    g_autofree char *use_path = pg_use_source_path(session);
     g_autofree char *whole = pg_value(
         pg_of(session), error,
-        "SELECT CASE WHEN NOT relispartition THEN oid::regclass WHEN oid = (SELECT min(relid::oid)"
-        " FROM pg_partition_tree(pg_partition_root(c.oid)) JOIN pg_class leaf ON leaf.oid = relid"
-        " WHERE leaf.relkind = 'r') THEN pg_partition_root(oid) END FROM pg_class c WHERE oid = %L::regclass",
+        "SELECT CASE WHEN NOT relispartition OR has_foreign THEN oid::regclass WHEN oid = first THEN pg_partition_root(oid) END"
+        " FROM pg_class c, LATERAL (SELECT min(leaf.oid) FILTER (WHERE leaf.relkind = 'r') AS first, bool_or(leaf.relkind = 'f') AS has_foreign"
+        "  FROM pg_partition_tree(pg_partition_root(c.oid)) JOIN pg_class leaf ON leaf.oid = relid) tree WHERE oid = %L::regclass",
         name);
 
-    return whole && (!*whole || pg_run(pg_of(session), error, "ANALYZE %s", whole));
+    if (whole && (!*whole || pg_run(pg_of(session), error, "%s ANALYZE %s", use_path, whole)))
+        return true;
+    return fail_within(error, "could not gather statistics on %s: ", name);
 }
 
 static bool set_sequence(Pg *pg, const json_t *counter, GError **error)

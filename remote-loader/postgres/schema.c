@@ -26,6 +26,24 @@ static bool note_tablespaces(Pg *pg, const Catalog *catalog, GPtrArray *notes, G
     return true;
 }
 
+static bool check_not_source(Pg *pg, const Catalog *catalog, GError **error)
+{
+    const char *slot = json_get_string(catalog->native, "slot");
+    g_autofree char *same = pg_value(
+        pg, error,
+        "SELECT (" DATABASE_INSTANCE
+        ") = %L OR %L IN (SELECT slot_name FROM pg_replication_slots WHERE database = current_database())",
+        json_get_string(catalog->native, "instance"), slot);
+
+    if (!same || *same != 't')
+        return same != NULL;
+    error_set(error, ERROR_FAILED, "the target is the source of this migration");
+    return fail_hint(
+        error,
+        "Check --target. If it is a clone of the source, drop the replication slot \"%s\" on the clone.",
+        slot);
+}
+
 bool pg_adopt_catalog(Session *session, GPtrArray *notes, GError **error)
 {
     Pg *pg = pg_of(session);
@@ -38,6 +56,8 @@ bool pg_adopt_catalog(Session *session, GPtrArray *notes, GError **error)
     g_clear_pointer(&((PgSession *)session)->shapes, g_hash_table_unref);
     if (!collation)
         return fail_hint(error, "Load into a database with the source's encoding, %s.", encoding);
+    if (!check_not_source(pg, catalog, error))
+        return false;
     if (g_strcmp0(encoding, own_encoding) != 0)
         g_ptr_array_add(notes, g_strdup_printf("text is converted from the source's encoding %s to %s",
                                                encoding, own_encoding));
@@ -188,10 +208,30 @@ static GString *create_statements(Pg *pg, const Object *object)
                    tablespace);
     if (access_method)
         sql_append(sql, "SET LOCAL default_table_access_method = %I;", access_method);
+    if (strcmp(object->kind, "MATERIALIZED VIEW DATA") == 0)
+        sql_append(sql, "SET LOCAL row_security = on;");
     g_string_append(sql, ddl->str);
     if (object->role == ROLE_OWNER && strcmp(object->kind, "ROLE") == 0)
         append_borrowing(sql, pg, object->name);
     return sql;
+}
+
+/* Only a superuser can give an object to a role that may not create in its schema. Others lend it that right.
+ */
+static bool lend_schema(Pg *pg, const Object *object, GString *sql, GError **error)
+{
+    g_autofree char *schema = json_get_raw(object->native, "schema");
+    g_autofree char *owner = json_get_raw(object->native, "owner");
+
+    if (!owner || g_strcmp0(PQparameterStatus(pg->conn, "is_superuser"), "on") == 0)
+        return true;
+
+    g_autofree char *may =
+        pg_value(pg, error, "SELECT has_schema_privilege(%L, %L, 'CREATE')", owner, schema);
+    if (!may || *may == 't')
+        return may != NULL;
+    sql_append(sql, "; REVOKE CREATE ON SCHEMA %I FROM %I", schema, owner);
+    return pg_run(pg, error, "GRANT CREATE ON SCHEMA %I TO %I", schema, owner);
 }
 
 /* Some statements have no code of their own for "that is so already". */
@@ -200,6 +240,20 @@ static bool was_so_already(const Pg *pg, const Object *object)
     return (strcmp(pg->sqlstate, "55000") == 0 &&
             (strcmp(object->kind, "SEQUENCE") == 0 || strcmp(object->kind, "INDEX ATTACH") == 0)) ||
            (strcmp(pg->sqlstate, "42809") == 0 && strcmp(object->kind, "TABLE ATTACH") == 0);
+}
+
+/* pg_dump writes for an empty search path. But a statement that reads rows calls functions, which may need
+ * the source's. */
+static bool run_ddl(Pg *pg, const Object *object, const char *sql, GError **error)
+{
+    bool reads_rows = object->phase == PHASE_KEY || object->phase == PHASE_INDEX ||
+                      strcmp(object->kind, "MATERIALIZED VIEW DATA") == 0;
+
+    if (pg_run(pg, error, "%s SET LOCAL search_path = ''; %s", reads_rows ? "SAVEPOINT pathless;" : "", sql))
+        return true;
+    if (!reads_rows || !error_absorb(error, ERROR_NOT_FOUND))
+        return false;
+    return pg_run(pg, error, "ROLLBACK TO pathless; %s", sql);
 }
 
 bool pg_run_step(Session *session, const Object *object, StepKind kind, GError **error)
@@ -217,7 +271,7 @@ bool pg_run_step(Session *session, const Object *object, StepKind kind, GError *
 
     g_autoptr(GString) sql = create_statements(pg, object);
     pg->grant_refused = false;
-    if (pg_run(pg, error, "%s", sql->str))
+    if (lend_schema(pg, object, sql, error) && run_ddl(pg, object, sql->str, error))
         return !pg->grant_refused || fail(error, ERROR_DENIED, "this user may not grant or revoke that");
     if (was_so_already(pg, object))
         (*error)->code = ERROR_EXISTS;

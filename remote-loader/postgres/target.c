@@ -140,11 +140,21 @@ static bool lock(Session *session, bool *taken, GError **error)
            pg_run(pg, error, "SELECT pg_advisory_xact_lock(" LOCK_CLASS ", " WORKER_LOCK ")");
 }
 
+char *pg_use_source_path(const Session *session)
+{
+    const Catalog *catalog = session->target->catalog;
+    g_autofree char *path = catalog ? json_get_raw(catalog->native, "search_path") : NULL;
+
+    return sql_format("SELECT set_config('search_path', %L, true);", path ? path : "");
+}
+
 /* A transaction that arrives in several batches may break a deferrable key in between, as it did on the
  * source. */
 static bool begin(Session *session, GError **error)
 {
-    return pg_run(pg_of(session), error, "BEGIN; SET CONSTRAINTS ALL DEFERRED");
+    g_autofree char *use_path = pg_use_source_path(session);
+
+    return pg_run(pg_of(session), error, "BEGIN; SET CONSTRAINTS ALL DEFERRED; %s", use_path);
 }
 
 static bool commit(Session *session, bool durable, GError **error)

@@ -31,6 +31,10 @@ static inline Pg *pg_of(Session *session)
     return ((PgSession *)session)->pg;
 }
 
+/* A statement that holds for the transaction. The user's functions, in checks and indexes, may rely on that
+ * path. */
+char *pg_use_source_path(const Session *session);
+
 /* control.c */
 bool pg_control_create(Session *session, GError **error);
 json_t *pg_control_read(Session *session, const char *kind, GError **error);

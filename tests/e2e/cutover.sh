@@ -140,6 +140,9 @@ test_late_writes_that_the_log_lacks() {
     sql "$SOURCE" "INSERT INTO scratch VALUES (nextval('ticket'))"
     refuses 5 agent cleanup source
     assert_mentions scratch sequences
+    sql "$SOURCE" "CREATE TABLE newer (); SELECT lo_create(0)"
+    refuses 5 agent cleanup source
+    assert_mentions newer 'large objects'
 }
 
 test_finished_target_is_ready_for_use() {

@@ -76,3 +76,96 @@ test_without() {
 }
 variant test_without --no-owner f t
 variant test_without --no-privileges t f
+
+test_functions_that_rely_on_the_search_path() {
+    new_small_migration
+    sql "$SOURCE" "CREATE FUNCTION shout(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT upper(\$1)';
+        CREATE FUNCTION relay(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN shout(\$1); END';
+        CREATE INDEX ON note (relay(body)); ALTER TABLE note ADD CHECK (relay(body) <> '');
+        CREATE MATERIALIZED VIEW loud AS SELECT relay('a')"
+    catch_up
+    add_notes 4
+    finish_and_compare
+    assert_sql "$TARGET" A "TABLE loud"
+}
+
+test_objects_that_the_target_keeps_are_listed() {
+    new_small_migration
+    sql "$SOURCE" "CREATE FUNCTION rate() RETURNS int LANGUAGE sql AS 'SELECT 2'"
+    postgres_create_database "$TARGET"
+    sql "$TARGET" "CREATE FUNCTION rate() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE TABLE other (n int DEFAULT rate())"
+    agent export
+    loader load --if-exists drop
+    agent cutover source
+    exits 0 loader cutover target
+    assert_mentions "own function public.rate" '^GO.*but for'
+}
+
+test_generated_column_that_comes_out_otherwise() {
+    new_migration
+    sql "$SOURCE" "CREATE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 19';
+        CREATE TABLE sale (id int PRIMARY KEY, tax int GENERATED ALWAYS AS (id * public.rate()) STORED);
+        INSERT INTO sale VALUES (1);
+        CREATE OR REPLACE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 21';
+        INSERT INTO sale VALUES (2)"
+    agent export --mode "$1"
+    agent cutover source
+    refuses 5 loader cutover target
+    assert_mentions 'sale differs: changed \(id=1\)$'
+}
+variant test_generated_column_that_comes_out_otherwise full-load-and-cdc
+variant test_generated_column_that_comes_out_otherwise full-load
+
+test_orphan_on_the_source() {
+    new_small_migration
+    sql "$SOURCE" "CREATE TABLE tag (note int PRIMARY KEY CONSTRAINT tagged REFERENCES note);
+        SET session_replication_role = replica; INSERT INTO tag VALUES (99)"
+    agent export
+    agent cutover source
+    refuses 5 loader cutover target
+    assert_mentions tagged --accept
+    exits 0 loader cutover target --accept tagged
+    assert_mentions 'could not validate.*tagged' '^GO'
+    loader cleanup target
+    assert_sql "$TARGET" f "SELECT convalidated FROM pg_constraint WHERE conname = 'tagged'"
+}
+
+# As on a managed service, where the admin is no superuser and the application has a role of its own.
+test_admin_hands_everything_over() {
+    new_small_migration
+    postgres_create_roles "$SOURCE" NOLOGIN "${NAME}_app"
+    sql "$SOURCE" "CREATE TABLE tag (note int PRIMARY KEY REFERENCES note); INSERT INTO tag VALUES (1), (2);
+        ALTER TABLE tag ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY, OWNER TO ${NAME}_app;
+        CREATE POLICY first ON tag USING (note = 1);
+        CREATE MATERIALIZED VIEW visible AS TABLE tag WITH NO DATA; ALTER MATERIALIZED VIEW visible OWNER TO ${NAME}_app;
+        REFRESH MATERIALIZED VIEW visible;
+        ALTER TABLE note OWNER TO ${NAME}_app; ALTER DATABASE $NAME OWNER TO ${NAME}_app"
+    postgres_create_roles "$TARGET" "LOGIN CREATEDB CREATEROLE" "${NAME}_admin"
+    TARGET=$(postgres_as "${NAME}_admin" "$TARGET")
+    agent export
+    agent cutover source --skip-validation
+    exits 0 loader cutover target --skip-validation --json
+    assert_json '.left_behind == []'
+    clean_up
+    assert_databases_equal
+    assert_sql "$(postgres_as postgres "$TARGET")" 1 "TABLE visible"
+}
+
+test_foreign_partition_and_ddl_audit() {
+    new_migration
+    sql "$SOURCE" "CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+        CREATE TABLE log (year int) PARTITION BY LIST (year); CREATE TABLE recent PARTITION OF log FOR VALUES IN (2);
+        CREATE FOREIGN TABLE old PARTITION OF log FOR VALUES IN (1) SERVER files OPTIONS (filename '/nonexistent');
+        INSERT INTO log VALUES (2);
+        CREATE TABLE audit (id serial PRIMARY KEY);
+        CREATE FUNCTION audit() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit DEFAULT VALUES; END';
+        CREATE EVENT TRIGGER audit ON ddl_command_end EXECUTE FUNCTION audit()"
+    catch_up
+    agent cutover source
+    exits 0 loader cutover target --json
+    assert_json '.left_behind == []'
+    loader cleanup target
+    assert_sql "$TARGET" "$(sql "$SOURCE" "TABLE audit")" "TABLE audit"
+    assert_sql "$TARGET" 1 "SELECT count(*) FROM pg_stats WHERE tablename = 'recent'"
+    agent cleanup source
+}

@@ -145,3 +145,51 @@ test_asynchronous_commits_are_not_missed() {
 }
 variant test_asynchronous_commits_are_not_missed postgres
 variant test_asynchronous_commits_are_not_missed postgres-12
+
+test_key_that_is_dropped_and_put_back() {
+    new_small_migration
+    catch_up
+    sql "$SOURCE" "ALTER TABLE note DROP CONSTRAINT note_pkey; UPDATE note SET body = 'unlogged'; ALTER TABLE note ADD PRIMARY KEY (id)"
+    catch_up
+    add_notes 4
+    catch_up
+    assert_sql "$TARGET" 3 "SELECT count(*) FROM note WHERE body = 'unlogged'"
+    assert_notes 1 2 3 4
+    finish_and_compare
+}
+
+test_the_two_sides_mixed_up() {
+    new_small_migration
+    catch_up "$@"
+    add_notes 4
+    TARGET=$SOURCE refuses 1 loader load --if-exists drop
+    assert_mentions 'target is the source'
+    SOURCE=$TARGET refuses 1 agent cutover source --fence
+    assert_mentions 'another server'
+    SOURCE=$TARGET refuses 1 agent cleanup source --abandon
+    assert_sql "$SOURCE" 4 "SELECT count(*) FROM note"
+    assert_sql "$TARGET" off "SHOW default_transaction_read_only"
+}
+variant test_the_two_sides_mixed_up --mode full-load-and-cdc
+variant test_the_two_sides_mixed_up --mode full-load
+
+test_cutover_does_not_wait_for_another_database() {
+    SERVERS=private new_small_migration
+    catch_up
+    postgres_admin "$SOURCE" "BEGIN; CREATE TABLE neighbour (); PREPARE TRANSACTION 'for hours'"
+    cut_over
+    assert_notes 1 2 3
+}
+
+test_publication_that_left_updates_out() {
+    new_small_migration
+    catch_up
+    refuses 2 agent export --keyless full
+    sql "$SOURCE" "ALTER PUBLICATION dbferry_$NAME SET (publish = 'insert'); UPDATE note SET body = 'unlogged'"
+    refuses 1 agent export
+    sql "$SOURCE" "ALTER PUBLICATION dbferry_$NAME SET (publish = 'insert, update, delete, truncate')"
+    agent cutover source --skip-validation
+    loader cutover target
+    clean_up
+    assert_databases_equal
+}

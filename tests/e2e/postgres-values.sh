@@ -70,3 +70,18 @@ test_empty_database() {
     catch_up
     finish_and_compare
 }
+
+test_keys_beneath_domains_and_collations() {
+    new_migration
+    sql "$SOURCE" "CREATE TYPE mood AS ENUM ('calm', 'wild'); CREATE DOMAIN temper AS mood; CREATE DOMAIN tempers AS mood[];
+        CREATE TABLE by_domain (one temper, many tempers, n int, PRIMARY KEY (one, many));
+        INSERT INTO by_domain VALUES ('calm', '{wild}', 0), ('wild', '{}', 0);
+        CREATE TABLE by_index (k text NOT NULL, n int); CREATE UNIQUE INDEX sorted ON by_index (k COLLATE \"C\");
+        ALTER TABLE by_index REPLICA IDENTITY USING INDEX sorted;
+        INSERT INTO by_index SELECT n, 0 FROM generate_series(1, 300) n"
+    catch_up
+    sql "$SOURCE" "UPDATE by_domain SET n = 1; DELETE FROM by_domain WHERE one::text = 'wild'; UPDATE by_index SET n = 1"
+    catch_up
+    wait_for_sql "$TARGET" t "SELECT idx_scan >= 300 FROM pg_stat_user_indexes WHERE indexrelname = 'sorted'"
+    finish_and_compare
+}
