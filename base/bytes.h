@@ -73,11 +73,22 @@ static inline void buffer_put_u8(Buffer *buffer, uint8_t value)
     *buffer_extend(buffer, 1) = value;
 }
 
-static inline void buffer_put_varint(Buffer *buffer, uint64_t value)
+enum { MAX_VARINT_BYTES = 10 };
+
+/* Returns the end. */
+static inline uint8_t *store_varint(uint8_t *to, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
-        buffer_put_u8(buffer, (uint8_t)(value | 0x80));
-    buffer_put_u8(buffer, (uint8_t)value);
+        *to++ = (uint8_t)(value | 0x80);
+    *to = (uint8_t)value;
+    return to + 1;
+}
+
+static inline void buffer_put_varint(Buffer *buffer, uint64_t value)
+{
+    uint8_t *start = buffer_room(buffer, MAX_VARINT_BYTES);
+
+    buffer->size += (size_t)(store_varint(start, value) - start);
 }
 
 static inline Span buffer_span(const Buffer *buffer)

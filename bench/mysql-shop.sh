@@ -3,6 +3,8 @@
 
 # shellcheck source=bench/lib/mysql-servers.sh
 . "$ROOT/bench/lib/mysql-servers.sh"
+# shellcheck source=bench/lib/shop.sh
+. "$ROOT/bench/lib/shop.sh"
 
 generate_shop() {
     new_source mariadb
@@ -20,10 +22,6 @@ open_shop() {
 # In ranges, so that its threads share the largest table.
 peer_dump() {
     peer_tool mydumper "$SOURCE" --database "$NAME" --threads "$JOBS" --rows 250000 --outputdir dump "$@"
-}
-
-export_rows() {
-    agent export --mode full-load --jobs "$JOBS" --quiet "$@"
 }
 
 bench_bytes() {
@@ -51,7 +49,7 @@ bench_load() {
     open_shop "$SCALE"
     open_target
     peer_dump
-    export_rows >/dev/null
+    export_full_load >/dev/null
     for ((run = 0; run < RUNS; run++)); do
         mysql_drop_database "$TARGET"
         timed peer peer_tool myloader "$TARGET" --threads "$JOBS" --directory dump
@@ -62,7 +60,6 @@ bench_load() {
     record_race myloader 1.6 2.9
 }
 
-# The usual query, for as many tables at a time as dbferry has jobs.
 peer_digests() {
     sql "$1" "SELECT concat('SET group_concat_max_len = 1 << 30; SELECT md5(group_concat(concat_ws(0x09, ',
             group_concat(column_name), ') ORDER BY ', group_concat(if(column_key = 'PRI', column_name, NULL)),
@@ -73,61 +70,10 @@ peer_digests() {
         mariadb --no-defaults --user=root --host=127.0.0.1 --port="$(port_of "$1")" --database="$NAME" -e
 }
 
-load_shop() {
-    open_shop "$1"
-    open_target
-    catch_up --quiet >/dev/null
+settle_target() {
+    sync
 }
 
-bench_digests() {
-    local run side
-    load_shop "$SCALE"
-    for ((run = 0; run < RUNS; run++)); do
-        rm -rf plain
-        mkdir plain
-        STORE=plain timed export export_rows --name "plain_$run"
-        timed source-peer peer_digests "$SOURCE"
-        timed source agent validate --jobs "$JOBS" --quiet
-        timed target-peer peer_digests "$TARGET"
-        timed target loader load --jobs "$JOBS" --quiet
-    done
-    for side in source target; do
-        record "$BENCHMARK $side" "our export" "$(median_seconds export)" "$(median_seconds "$side")" s 1
-        record "$BENCHMARK $side" group_concat "$(median_seconds "$side-peer")" "$(median_seconds "$side")" s 3
-    done
-}
-
-# Both commands together. It can be timed only once for each load.
-bench_cutover() {
-    local size
-    for size in "$(awk "BEGIN { print $SCALE / 10 }")" "$SCALE"; do
-        load_shop "$size"
-        agent validate --quiet >/dev/null
-        sql "$SOURCE" "UPDATE line SET quantity = quantity + 1 LIMIT 1000"
-        loader load --quiet >/dev/null
-        timed "source-$size" agent cutover source --skip-validation --jobs "$JOBS" --quiet
-        timed "target-$size" loader cutover target --skip-validation --jobs "$JOBS" --quiet
-        record "$BENCHMARK at $size" limit 5 \
-            "$(awk "BEGIN { print $(median_seconds "source-$size") + $(median_seconds "target-$size") }")" s 1
-    done
-}
-
-long_tenfold() {
-    open_shop "$(awk "BEGIN { print $SCALE * 10 }")"
-    open_target
-    timed export export_rows
-    timed load loader load --jobs "$JOBS" --quiet
+assert_same_rows() {
     assert_same_checksums "$TARGET"
-    record_memory "$BENCHMARK export" export
-    record_memory "$BENCHMARK load" load
-}
-
-long_transaction() {
-    load_shop "$SCALE"
-    sql "$SOURCE" "UPDATE line SET quantity = quantity + 1"
-    timed capture agent export --jobs "$JOBS" --quiet
-    timed replay loader load --jobs "$JOBS" --quiet
-    assert_same_checksums "$TARGET"
-    record_memory "$BENCHMARK capture" capture
-    record_memory "$BENCHMARK replay" replay
 }

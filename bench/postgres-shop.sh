@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# The first copy of the shop: bytes, export, load, and memory at ten times the size.
+# The first copy of the shop: bytes, export, load, validation, cutover and memory.
 
 # shellcheck source=bench/lib/postgres-copy.sh
 . "$ROOT/bench/lib/postgres-copy.sh"
+# shellcheck source=bench/lib/shop.sh
+. "$ROOT/bench/lib/shop.sh"
 
 bench_bytes() {
     open_shop "$SCALE"
@@ -32,25 +34,18 @@ bench_load() {
     race_load 1.1 2
 }
 
-long_tenfold() {
-    open_shop "$(awk "BEGIN { print $SCALE * 10 }")"
-    new_target "$FLAVOR"
-    timed export export_full_load
-    timed load loader load --jobs "$JOBS" --quiet
-    assert_same_counts
-    record_memory "$BENCHMARK export" export
-    record_memory "$BENCHMARK load" load
+peer_digests() {
+    sql "$1" "SELECT format('SELECT md5(string_agg(t::text, chr(10) ORDER BY %s)) FROM %s t',
+            substring(pg_get_constraintdef(oid) FROM '\((.*)\)'), conrelid::regclass)
+        FROM pg_constraint WHERE contype = 'p' AND connamespace = 'public'::regnamespace
+        ORDER BY pg_table_size(conrelid) DESC" >checksum-queries
+    program xargs -a checksum-queries -d '\n' -n 1 -P "$JOBS" "$POSTGRES_DEBIAN_BIN/psql" -Xq -d "$1" -c
 }
 
-long_transaction() {
-    local query="SELECT count(*), sum(quantity) FROM line"
-    open_shop "$SCALE"
+open_target() {
     new_target "$FLAVOR"
-    catch_up --quiet >/dev/null
-    sql "$SOURCE" "UPDATE line SET quantity = quantity + 1"
-    timed capture agent export --jobs "$JOBS" --quiet
-    timed replay loader load --jobs "$JOBS" --quiet
-    assert_sql "$TARGET" "$(sql "$SOURCE" "$query")" "$query"
-    record_memory "$BENCHMARK capture" capture
-    record_memory "$BENCHMARK replay" replay
+}
+
+settle_target() {
+    sql "$TARGET" "VACUUM (FREEZE); CHECKPOINT"
 }

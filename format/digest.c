@@ -9,6 +9,7 @@ enum {
     CELL_COUNT = SKETCH_PARTS * SKETCH_PART_CELLS,
     CELL_WORDS = sizeof(SketchCell) / sizeof(uint64_t),
     KEY_BYTES_KEPT = SKETCH_KEY_WORDS * sizeof(uint64_t),
+    STRIP_ROWS = 64,
 };
 
 /* The last step of SplitMix64. Being far from linear, it tells one row in a cell from a sum of several. */
@@ -19,7 +20,7 @@ static uint64_t check_of(uint64_t hash)
     return hash ^ hash >> 31;
 }
 
-static void add_to_cell(SketchCell *cell, const SketchCell *item, uint64_t factor)
+static inline void add_to_cell(SketchCell *cell, const SketchCell *item, uint64_t factor)
 {
     cell->count += item->count * factor;
     cell->hash += item->hash * factor;
@@ -45,44 +46,100 @@ static unsigned key_field(const Table *table, size_t index)
     return table->key->len ? table_key_field(table, index) : (unsigned)index;
 }
 
-/* Short, so that the sums stay small. Whatever does not fit is cut off. */
-static void pack_key(const Table *table, const Column *image, size_t row, Buffer *scratch, uint64_t *words)
+/* Short, so that the sums stay small. Only the first KEY_BYTES_KEPT count, and there is room for what runs
+ * over. */
+typedef struct {
+    size_t size;
+    uint8_t bytes[2 * KEY_BYTES_KEPT + 2 * MAX_VARINT_BYTES];
+} PackedKey;
+
+static inline void add_to_key(PackedKey *key, const Column *column, size_t row)
 {
-    scratch->size = 0;
-    for (size_t i = 0; i < key_width(table) && scratch->size < KEY_BYTES_KEPT; i++) {
-        const Column *column = &image[key_field(table, i)];
-        bool present = column->states[row] == CELL_VALUE;
-        buffer_put_u8(scratch, present);
-        if (present && type_is_number(column->type)) {
-            buffer_put_varint(scratch,
-                              (uint64_t)column->numbers[row] << 1 ^ (uint64_t)(column->numbers[row] >> 63));
-        } else if (present) {
-            Span bytes = column_bytes(column, row);
-            buffer_put_varint(scratch, bytes.size);
-            buffer_put(scratch, bytes.data, MIN(bytes.size, KEY_BYTES_KEPT));
-        }
+    uint8_t *to = key->bytes + key->size;
+    bool present = column->states[row] == CELL_VALUE;
+
+    if (key->size >= KEY_BYTES_KEPT)
+        return;
+    *to++ = present;
+    if (present && type_is_number(column->type)) {
+        to = store_varint(to, (uint64_t)column->numbers[row] << 1 ^ (uint64_t)(column->numbers[row] >> 63));
+    } else if (present) {
+        Span bytes = column_bytes(column, row);
+        to = mempcpy(store_varint(to, bytes.size), bytes.data, MIN(bytes.size, KEY_BYTES_KEPT));
     }
-    memset(buffer_room(scratch, KEY_BYTES_KEPT), 0, KEY_BYTES_KEPT);
-    memcpy(words, scratch->data, KEY_BYTES_KEPT);
+    key->size = (size_t)(to - key->bytes);
+}
+
+static inline void key_to_words(const PackedKey *key, uint64_t *words)
+{
+    memcpy(words, key->bytes, KEY_BYTES_KEPT);
     for (size_t i = 0; i < SKETCH_KEY_WORDS; i++)
         words[i] = le64toh(words[i]);
+}
+
+/* A few rows, laid out a column at a time. That keeps the loops tight, and lets the stores settle before they
+ * are hashed. */
+typedef struct {
+    size_t first;
+    size_t count;
+    uint8_t *starts[STRIP_ROWS];
+    uint8_t *ends[STRIP_ROWS];
+    PackedKey keys[STRIP_ROWS];
+} Strip;
+
+static void make_room(Strip *strip, const Block *block, Buffer *scratch)
+{
+    size_t sizes[STRIP_ROWS] = {0};
+    size_t fixed = block->width * MAX_CANONICAL_OVERHEAD;
+    size_t total = 0;
+
+    for (size_t i = 0; i < block->width; i++)
+        for (size_t row = 0; !type_is_number(block->columns[i].type) && row < strip->count; row++)
+            sizes[row] += column_bytes(&block->columns[i], strip->first + row).size;
+    for (size_t row = 0; row < strip->count; row++)
+        total += sizes[row] + fixed;
+
+    uint8_t *next = buffer_room(scratch, total);
+    for (size_t row = 0; row < strip->count; next += sizes[row++] + fixed)
+        strip->starts[row] = strip->ends[row] = next;
+}
+
+static void fill_strip(Strip *strip, const Table *table, const Block *block)
+{
+    const size_t first = strip->first;
+    const size_t count = strip->count;
+
+    for (size_t i = 0; i < block->width; i++) {
+        const Column column = block->columns[i]; /* a copy, which the stores cannot alias */
+        for (size_t row = 0; row < count; row++)
+            strip->ends[row] = column_store_canonical(&column, first + row, strip->ends[row]);
+    }
+    memset(strip->keys, 0, count * sizeof(PackedKey));
+    for (size_t i = 0; i < MIN(key_width(table), KEY_BYTES_KEPT); i++) {
+        const Column column = block->columns[key_field(table, i)];
+        for (size_t row = 0; row < count; row++)
+            add_to_key(&strip->keys[row], &column, first + row);
+    }
 }
 
 void digest_add_block(Digest *digest, const Table *table, const Block *block)
 {
     g_auto(Buffer) scratch = {0};
+    Strip strip;
 
-    for (size_t row = 0; row < block->rows; row++) {
-        scratch.size = 0;
-        for (size_t i = 0; i < block->width; i++)
-            column_put_canonical(&block->columns[i], row, &scratch);
-
-        XXH128_hash_t hash = XXH3_128bits(scratch.data, scratch.size);
-        SketchCell item = {1, hash.low64, check_of(hash.low64), {0}};
-        pack_key(table, block->columns, row, &scratch, item.key);
-        add_item(digest, &item, 1);
-        digest->sum[0] += hash.low64;
-        digest->sum[1] += hash.high64;
+    for (strip.first = 0; strip.first < block->rows; strip.first += STRIP_ROWS) {
+        strip.count = MIN(block->rows - strip.first, STRIP_ROWS);
+        make_room(&strip, block, &scratch);
+        fill_strip(&strip, table, block);
+        for (size_t row = 0; row < strip.count; row++) {
+            XXH128_hash_t hash =
+                XXH3_128bits(strip.starts[row], (size_t)(strip.ends[row] - strip.starts[row]));
+            SketchCell item = {1, hash.low64, check_of(hash.low64), {0}};
+            key_to_words(&strip.keys[row], item.key);
+            add_item(digest, &item, 1);
+            digest->sum[0] += hash.low64;
+            digest->sum[1] += hash.high64;
+        }
     }
     digest->rows += block->rows;
 }
@@ -192,10 +249,12 @@ static char *key_text(const Table *table, const uint64_t *words)
 
 char *row_key_text(const Table *table, const Column *image, size_t row)
 {
-    g_auto(Buffer) scratch = {0};
+    PackedKey key = {0};
     uint64_t words[SKETCH_KEY_WORDS];
 
-    pack_key(table, image, row, &scratch, words);
+    for (size_t i = 0; i < key_width(table); i++)
+        add_to_key(&key, &image[key_field(table, i)], row);
+    key_to_words(&key, words);
     return key_text(table, words);
 }
 

@@ -112,24 +112,30 @@ static inline void column_add_cell(Column *to, const Column *from, size_t row)
     }
 }
 
-/* Appends the cell so that two rows give the same bytes exactly when their cells are the same. */
+enum { MAX_CANONICAL_OVERHEAD = 1 + MAX_VARINT_BYTES }; /* of a cell, apart from its bytes */
+
+/* Writes the cell so that two rows give the same bytes exactly when their cells are the same. Returns the
+ * end. */
+static inline uint8_t *column_store_canonical(const Column *column, size_t row, uint8_t *to)
+{
+    *to++ = column->states[row];
+    if (column->states[row] != CELL_VALUE)
+        return to;
+    if (type_is_number(column->type)) {
+        store_be64(to, (uint64_t)column->numbers[row]);
+        return to + sizeof(uint64_t);
+    }
+
+    Span bytes = column_bytes(column, row);
+    return mempcpy(store_varint(to, bytes.size), bytes.data, bytes.size);
+}
+
 static inline void column_put_canonical(const Column *column, size_t row, Buffer *out)
 {
-    uint8_t *to = buffer_room(out, 1 + sizeof(uint64_t));
-    bool has_value = column->states[row] == CELL_VALUE;
+    size_t bytes = type_is_number(column->type) ? 0 : column_bytes(column, row).size;
+    uint8_t *start = buffer_room(out, MAX_CANONICAL_OVERHEAD + bytes);
 
-    to[0] = column->states[row];
-    if (type_is_number(column->type)) {
-        store_be64(to + 1, (uint64_t)column->numbers[row]);
-        out->size += has_value ? 1 + sizeof(uint64_t) : 1;
-        return;
-    }
-    out->size++;
-    if (has_value) {
-        Span bytes = column_bytes(column, row);
-        buffer_put_varint(out, bytes.size);
-        buffer_put(out, bytes.data, bytes.size);
-    }
+    out->size += (size_t)(column_store_canonical(column, row, start) - start);
 }
 
 /* Columns of equal length. The row count is explicit because a table may have no columns. */

@@ -45,7 +45,7 @@ static void add_validations(Loader *loader, const Catalog *catalog, GArray *chec
 {
     FOR_EACH (Object, object, catalog->objects)
         if (object->validate && step_is_done(loader, object, STEP_CREATE) &&
-            !step_is_done(loader, object, STEP_VALIDATE))
+            !step_is_settled(loader, object, STEP_VALIDATE))
             g_array_append_vals(checks, &(Check){.constraint = object}, 1);
 }
 

@@ -80,6 +80,8 @@ bool worker_leave(void *context, void *local, GError **error);
 
 bool step_run(Loader *loader, Session *session, const Object *object, StepKind kind, GError **error);
 bool step_is_done(Loader *loader, const Object *object, StepKind kind);
+/* Done, or left behind. */
+bool step_is_settled(Loader *loader, const Object *object, StepKind kind);
 /* Drops the object, so that it will be created again. */
 bool step_undo(Loader *loader, Session *session, const Object *object, GError **error);
 bool steps_run_phase(Loader *loader, const Catalog *catalog, Phase phase, GError **error);

@@ -25,6 +25,13 @@ bool step_is_done(Loader *loader, const Object *object, StepKind kind)
     return record_is(loader, key, "done");
 }
 
+bool step_is_settled(Loader *loader, const Object *object, StepKind kind)
+{
+    g_autofree char *key = step_key(object, kind);
+
+    return record_is(loader, key, "done") || json_is_object(json_object_get(loader->steps, key));
+}
+
 /* Whether --accept names the constraint or its table. */
 static bool is_accepted(const Loader *loader, const Object *constraint)
 {

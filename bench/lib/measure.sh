@@ -90,3 +90,12 @@ forget_stream() {
     rm -rf "$STORE" "$XDG_STATE_HOME"
     mkdir "$STORE"
 }
+
+export_rows() {
+    agent export --jobs "$JOBS" --quiet "$@"
+}
+
+# A stream that a single load finishes, as a restore does a dump.
+export_full_load() {
+    export_rows --mode full-load "$@"
+}

@@ -27,15 +27,6 @@ peer_dump() {
     program "$(postgres_bin postgres-18)/pg_dump" -Fd -j "$JOBS" -Z "$1" -f dump -d "$SOURCE"
 }
 
-export_rows() {
-    agent export --jobs "$JOBS" --quiet "$@"
-}
-
-# A stream that a single load finishes, as pg_restore does its dump.
-export_full_load() {
-    export_rows --mode full-load "$@"
-}
-
 # race_bytes MUST [GOAL], against the smaller of pg_dump's two forms.
 race_bytes() {
     local method size best
@@ -74,7 +65,7 @@ count_rows() {
         WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace ORDER BY relname \\gexec"
 }
 
-assert_same_counts() {
+assert_same_rows() {
     count_rows "$SOURCE" >source.counts
     count_rows "$TARGET" >target.counts
     assert_same_file source.counts target.counts
@@ -95,6 +86,6 @@ race_load() {
         empty_target
         timed dbferry loader load --jobs "$JOBS" --quiet
     done
-    assert_same_counts
+    assert_same_rows
     record_race pg_restore "$@"
 }
