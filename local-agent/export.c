@@ -322,11 +322,16 @@ static bool export_with(Agent *agent, GError **error)
 /* Once no other command has the state. NULL without an error if there is nothing more to follow. */
 static Agent *open_again(const AgentOptions *options, const char *folder, json_t *result, GError **error)
 {
-    while (ledger_is_borrowed(folder))
-        if (!cancel_sleep(NULL, BORROW_POLL_MS, NULL))
-            return NULL;
+    g_autoptr(Agent) agent = NULL;
 
-    g_autoptr(Agent) agent = agent_open(options, LEDGER_WRITE, result, error);
+    /* The next command may get in between the look and the lock. */
+    while (!agent && (ledger_is_borrowed(folder) || !*error)) {
+        g_clear_error(error);
+        if (!ledger_is_borrowed(folder))
+            agent = agent_open(options, LEDGER_WRITE, result, error);
+        else if (!cancel_sleep(NULL, BORROW_POLL_MS, NULL))
+            return NULL;
+    }
     if (!agent || (agent_stage(agent) == STAGE_NONE && !agent_check_started(agent, error)))
         return NULL;
     if (agent_stage(agent) < STAGE_ENDED)
