@@ -34,3 +34,6 @@ Batcher *batcher_start(Loader *loader, const Manifest *first);
 Batch *batcher_next(Batcher *batcher);
 void batcher_free(Batcher *batcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batcher, batcher_free)
+
+/* In rejects.c: as apply_carefully(), for a step without a delta. */
+bool apply_unfolded_carefully(Loader *loader, const BatchStep *step, json_t *tables, GError **error);

@@ -1,5 +1,5 @@
 /* Finds the rows that the target does not take, by halving what fails. */
-#include "remote-loader/loader_internal.h"
+#include "remote-loader/batches.h"
 
 #include "base/report.h"
 #include "format/digest.h"
@@ -22,22 +22,27 @@ static bool is_suspended(const Sifting *sifting)
     return json_object_get(sifting->tables, id_text(sifting->table->id).text) != NULL;
 }
 
-/* A fault of a row leaves the transaction as it was before. */
-static bool attempt(Sifting *sifting, const Delta *delta, GError **error)
+/* After a savepoint and what was tried under it. A fault of a row leaves the transaction as it was before. */
+static bool end_attempt(Sifting *sifting, bool applied, GError **error)
 {
     const TargetOps *ops = sifting->loader->ops;
-
-    if (!ops->savepoint(sifting->session, SAVEPOINT_SET, error))
-        return false;
-    if (ops->apply(sifting->session, delta, error))
-        return ops->savepoint(sifting->session, SAVEPOINT_RELEASE, error);
-
     GError *failure = NULL;
+
+    if (applied)
+        return ops->savepoint(sifting->session, SAVEPOINT_RELEASE, error);
     if (is_row_fault(*error) && !ops->savepoint(sifting->session, SAVEPOINT_UNDO, &failure)) {
         g_clear_error(error);
         g_propagate_error(error, failure);
     }
     return false;
+}
+
+static bool attempt(Sifting *sifting, const Delta *delta, GError **error)
+{
+    const TargetOps *ops = sifting->loader->ops;
+
+    return ops->savepoint(sifting->session, SAVEPOINT_SET, error) &&
+           end_attempt(sifting, ops->apply(sifting->session, delta, error), error);
 }
 
 static char *key_of(const Table *table, Action action, const RowSet *set, size_t row)
@@ -134,6 +139,28 @@ bool apply_carefully(Loader *loader, Session *session, const Delta *delta, json_
             sift(&sifting, DELETING, &(RowSet){fields, delta->deletes}, 0, delta->deletes->rows, error)) &&
            sift_sets(&sifting, UPDATING, delta->updates, error) &&
            sift_sets(&sifting, INSERTING, delta->inserts, error);
+}
+
+bool apply_unfolded_carefully(Loader *loader, const BatchStep *step, json_t *tables, GError **error)
+{
+    const TargetOps *ops = loader->ops;
+    const Table *table = step->table;
+    Sifting sifting = {loader, loader->session, table, false, tables, 0};
+    const Column *old_image = changes_old_image(step->changes);
+
+    for (size_t row = step->first; row < step->first + step->count && !is_suspended(&sifting); row++) {
+        if (ops->savepoint(loader->session, SAVEPOINT_SET, error) &&
+            end_attempt(&sifting, ops->apply_unfolded(loader->session, table, step->changes, row, 1, error),
+                        error))
+            continue;
+
+        bool has_old = old_image[table->key->len ? table_key_field(table, 0) : 0].states[row] != CELL_ABSENT;
+        g_autofree char *key =
+            row_key_text(table, has_old ? old_image : changes_new_image(step->changes), row);
+        if (!is_row_fault(*error) || !reject(&sifting, key, error))
+            return false;
+    }
+    return true;
 }
 
 bool forget_rejects(Loader *loader, GHashTable *table_ids, GError **error)

@@ -26,8 +26,9 @@ static bool apply_step(Replay *replay, const BatchStep *step, GError **error)
     if (!table_takes_changes(table_state(loader, step->table)))
         return true;
     if (!step->delta)
-        return loader->ops->apply_unfolded(loader->session, step->table, step->changes, step->first,
-                                           step->count, error);
+        return replay->carefully ? apply_unfolded_carefully(loader, step, replay->suspended, error)
+                                 : loader->ops->apply_unfolded(loader->session, step->table, step->changes,
+                                                               step->first, step->count, error);
     if (step->delta->truncate) {
         g_autoptr(json_t) record = table_record(loader, step->table);
         if (json_object_del(record, "kept") == 0)

@@ -215,3 +215,19 @@ for engine in $(engines); do
     variant test_rejected_row_is_recorded "$flavor" log
     variant test_rejected_row_is_recorded "$flavor" suspend-table
 done
+
+test_rejected_cascade_is_recorded() {
+    new_small_migration mariadb
+    sql "$SOURCE" "CREATE TABLE tag (note int PRIMARY KEY, FOREIGN KEY (note) REFERENCES note (id) ON DELETE CASCADE);
+        INSERT INTO tag VALUES (1), (2), (3)"
+    catch_up
+    sql "$TARGET" "DELETE FROM note WHERE id = 2"
+    sql "$SOURCE" "DELETE FROM note WHERE id >= 2"
+    agent export
+    refuses 5 loader load
+    assert_mentions 'id=2'
+    loader load --on-error log
+    assert_notes 1
+    agent export --recopy note
+    finish_and_compare
+}
