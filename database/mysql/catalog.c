@@ -148,10 +148,9 @@ static bool add_tables(MysqlConnection *connection, Catalog *catalog, const Cata
 }
 
 static bool add_databases(MysqlConnection *connection, Catalog *catalog, const Catalog *known,
-                          const GPtrArray *databases, GHashTable *definitions, GError **error)
+                          const GPtrArray *databases, GHashTable *definitions, json_t *described,
+                          GError **error)
 {
-    g_autoptr(json_t) described = json_object();
-
     FOR_EACH (char, schema, databases)
         if (json_object_set_new(described, schema,
                                 add_database(connection, catalog, schema, definitions, error)))
@@ -163,7 +162,7 @@ static bool add_databases(MysqlConnection *connection, Catalog *catalog, const C
 }
 
 Catalog *mysql_read_catalog(const GPtrArray *connections, const Catalog *known, bool for_capture,
-                            GError **error)
+                            json_t *described, GError **error)
 {
     MysqlConnection *connection = connections->pdata[0];
     g_autoptr(GPtrArray) databases = mysql_list_databases(connection, error);
@@ -183,7 +182,7 @@ Catalog *mysql_read_catalog(const GPtrArray *connections, const Catalog *known, 
                            json_pack("{ss sb si s[] sb}", "instance", instance, "mariadb",
                                      connection->mariadb, "version", (int)connection->version, "databases",
                                      "lower_case_names", mysql_number(lower_case) != 0));
-    if (!add_databases(connection, catalog, known, databases, definitions, error) ||
+    if (!add_databases(connection, catalog, known, databases, definitions, described, error) ||
         !mysql_link_cascades(catalog, databases, for_capture, error) ||
         !mysql_add_programs(connection, catalog, databases, error))
         return NULL;

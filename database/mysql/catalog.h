@@ -41,9 +41,10 @@ char *mysql_read_instance(MysqlConnection *connection, GError **error);
 
 /* On a snapshot's connections. It holds each table first, so that DDL waits until the snapshot ends, and
  * fails with ERROR_SNAPSHOT_LOST if some has come in between. `known` may be NULL. With `for_capture`, a
- * foreign key that cascades from a table outside the catalog is refused. */
+ * foreign key that cascades from a table outside the catalog is refused. `described` gets each database's
+ * mysql_describe(). */
 Catalog *mysql_read_catalog(const GPtrArray *connections, const Catalog *known, bool for_capture,
-                            GError **error);
+                            json_t *described, GError **error);
 /* For SourceOps.schema_stamp(). */
 char *mysql_schema_stamp(MysqlConnection *connection, GError **error);
 /* For SourceOps.read_counters(): [{"schema", "name", "next": digits}], and for a sequence also "round". */

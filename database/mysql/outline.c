@@ -176,16 +176,15 @@ static bool add_programs(MysqlConnection *connection, const char *schema, const 
     return true;
 }
 
-bool mysql_outline(MysqlConnection *connection, const char *schema, const char *label, const Catalog *origin,
-                   bool finished, json_t *entries, GError **error)
+bool mysql_outline(MysqlConnection *connection, const char *schema, json_t *tables, const char *label,
+                   const Catalog *origin, bool finished, json_t *entries, GError **error)
 {
-    g_autoptr(json_t) tables = mysql_describe(connection, schema, NULL, error);
     g_autoptr(json_t) spellings = json_object();
     const Outline outline = {entries, spellings};
     const char *own_name = NULL;
     json_t *described = NULL;
 
-    if (!tables || (origin && !read_spellings(connection, origin, spellings, error)))
+    if (origin && !read_spellings(connection, origin, spellings, error))
         return false;
     json_object_foreach (tables, own_name, described) {
         const char *name = spelling_of(&outline, own_name);

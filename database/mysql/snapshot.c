@@ -11,6 +11,7 @@ typedef struct {
     GPtrArray *connections;
     GAsyncQueue *idle;
     const Catalog *origin;
+    json_t *described; /* by database, once the catalog has been read, which holds the tables as they are */
     MysqlConnection *keeper;
     GMutex keeper_lock;
 } MysqlSnapshot;
@@ -20,9 +21,11 @@ MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot)
     return ((MysqlSnapshot *)snapshot)->connections->pdata[0];
 }
 
-const GPtrArray *mysql_snapshot_connections(Snapshot *snapshot)
+Catalog *mysql_snapshot_read_catalog(Snapshot *base, const Catalog *known, GError **error)
 {
-    return ((MysqlSnapshot *)snapshot)->connections;
+    MysqlSnapshot *snapshot = (MysqlSnapshot *)base;
+
+    return mysql_read_catalog(snapshot->connections, known, base->position, snapshot->described, error);
 }
 
 void mysql_snapshot_keep_locks(Snapshot *snapshot, MysqlConnection *keeper)
@@ -91,10 +94,13 @@ static json_t *outline(Snapshot *snapshot, bool finished, GError **error)
         return NULL;
     for (size_t i = 0; i < json_array_size(names); i++)
         g_ptr_array_add(databases, (char *)json_string_value(json_array_get(names, i)));
-    FOR_EACH (char, schema, databases)
-        if (!mysql_outline(connection, local_schema(snapshot, schema), schema, origin, finished, entries,
-                           error))
+    FOR_EACH (char, schema, databases) {
+        const char *local = local_schema(snapshot, schema);
+        json_t *held = json_object_get(((MysqlSnapshot *)snapshot)->described, schema);
+        g_autoptr(json_t) tables = held ? json_incref(held) : mysql_describe(connection, local, NULL, error);
+        if (!tables || !mysql_outline(connection, local, tables, schema, origin, finished, entries, error))
             return NULL;
+    }
     return g_steal_pointer(&entries);
 }
 
@@ -128,6 +134,7 @@ static void free_snapshot(Snapshot *base)
 
     g_async_queue_unref(snapshot->idle);
     g_ptr_array_unref(snapshot->connections);
+    json_decref(snapshot->described);
     mysql_disconnect(snapshot->keeper);
     g_mutex_clear(&snapshot->keeper_lock);
     g_free(snapshot);
@@ -143,7 +150,8 @@ Snapshot *mysql_snapshot_new(GPtrArray *connections, const Catalog *origin)
                                     .bookmark = bookmark};
     MysqlSnapshot *snapshot = g_new0(MysqlSnapshot, 1);
 
-    *snapshot = (MysqlSnapshot){{.ops = &ops}, connections, g_async_queue_new(), .origin = origin};
+    *snapshot = (MysqlSnapshot){
+        {.ops = &ops}, connections, g_async_queue_new(), .origin = origin, .described = json_object()};
     g_mutex_init(&snapshot->keeper_lock);
     FOR_EACH (MysqlConnection, connection, connections)
         g_async_queue_push(snapshot->idle, connection);

@@ -12,4 +12,5 @@ Snapshot *mysql_snapshot_new(GPtrArray *connections, const Catalog *origin);
 void mysql_snapshot_keep_locks(Snapshot *snapshot, MysqlConnection *keeper);
 /* Its first connection, for use while no scan runs. */
 MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot);
-const GPtrArray *mysql_snapshot_connections(Snapshot *snapshot);
+/* mysql_read_catalog() on its connections. */
+Catalog *mysql_snapshot_read_catalog(Snapshot *snapshot, const Catalog *known, GError **error);

@@ -6,7 +6,7 @@
 #include "local-agent/mysql/locks.h"
 #include "local-agent/mysql/log.h"
 
-enum { UNLOCKED_TRIES = 200, PAUSE_MS = 400, GIVE_UP_MS = 60000 };
+enum { UNLOCKED_TRIES = 200, RESTING_TRIES = 6, RESTING_PAUSE_MS = 30, PAUSE_MS = 400, GIVE_UP_MS = 60000 };
 
 typedef struct {
     MysqlSource *source;
@@ -97,23 +97,43 @@ static bool try_unlocked(Attempt *attempt, bool *taken, GError **error)
     return rule_out_xa(connection, taken, error);
 }
 
-/* MySQL logs a commit before it shows. But once no statement runs, all that was logged before has shown; and
- * if the log has not grown by the time that none runs again, nothing else has. */
+/* The server numbers the statements of all sessions, and this is the number of the one that asks. */
+static bool read_statement_number(MysqlConnection *connection, uint64_t *number, GError **error)
+{
+    g_autoptr(MYSQL_RES) status = mysql_select(connection, error, "SHOW GLOBAL STATUS LIKE 'Queries'");
+    MYSQL_ROW row = status ? mysql_fetch_row(status) : NULL;
+
+    *number = row ? mysql_number(row[1]) : 0;
+    return status != NULL;
+}
+
+/* If nobody else is running a statement, and nobody begins one until we are done, no commit comes in between.
+ */
 static bool try_at_rest(Attempt *attempt, bool *taken, GError **error)
 {
-    MysqlSource *source = attempt->source;
-    g_auto(LogPoint) before = {0};
+    MysqlConnection *connection = attempt->source->main;
+    uint64_t first = 0, last = 0;
 
-    *taken = true;
-    if (!log_read_end(source->main, &before, error) || !mysql_rule_out_statements(source, taken, error) ||
-        !rule_out_prepared(source->main, taken, error))
-        return false;
-    if (!*taken)
-        return true;
-    if (!begin_transactions(attempt, error) || !mysql_rule_out_statements(source, taken, error) ||
-        !log_read_end(source->main, &attempt->point, error))
-        return false;
-    *taken &= before.file == attempt->point.file && before.offset == attempt->point.offset;
+    for (unsigned tries = 0; tries < RESTING_TRIES && !*taken; tries++) {
+        bool decided = true, resting = true;
+        if ((tries && !cancel_sleep(attempt->cancel, RESTING_PAUSE_MS, error)) ||
+            !read_statement_number(connection, &first, error) ||
+            !mysql_rule_out_statements(attempt->source, &resting, error) ||
+            (attempt->needs_point && !rule_out_prepared(connection, &decided, error)))
+            return false;
+        if (!decided)
+            return true;
+        if (!resting)
+            continue;
+        if (!begin_transactions(attempt, error) ||
+            (attempt->needs_point && !log_read_end(connection, &attempt->point, error)) ||
+            !read_statement_number(connection, &last, error))
+            return false;
+
+        /* One for each call above. */
+        uint64_t own_statements = 2 + attempt->readers->len + (attempt->needs_point ? 2 : 0);
+        *taken = last - first == own_statements;
+    }
     return true;
 }
 
@@ -193,7 +213,7 @@ static bool begin_together(Attempt *attempt, SnapshotKind kind, GError **error)
             return begin_transactions(attempt, error);
         if (!keeps_others && source->main->mariadb && !try_unlocked(attempt, &taken, error))
             return false;
-        if (attempt->needs_point && !source->main->mariadb && !names.has_writers &&
+        if (!keeps_others && !source->main->mariadb && !names.has_writers &&
             !try_at_rest(attempt, &taken, error))
             return false;
         if (!taken && !try_locked(attempt, &names, keeps_others, false, &taken, error))

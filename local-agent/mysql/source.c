@@ -18,8 +18,7 @@ static char *schema_stamp(Source *base, GError **error)
 
 static Catalog *read_catalog(Source *base, Snapshot *snapshot, const Catalog *known, GError **error)
 {
-    g_autoptr(Catalog) catalog =
-        mysql_read_catalog(mysql_snapshot_connections(snapshot), known, snapshot->position, error);
+    g_autoptr(Catalog) catalog = mysql_snapshot_read_catalog(snapshot, known, error);
 
     if (!catalog || !mysql_check_not_truncated((MysqlSource *)base, error))
         return NULL;

@@ -123,6 +123,18 @@ test_snapshot_fails_no_open_transaction() {
     assert_stream_holds note id body
 }
 
+test_resting_server_is_not_locked() {
+    local locks="SHOW GLOBAL STATUS WHERE variable_name IN ('Com_lock_tables', 'Com_flush')" before
+    SERVERS=private new_notes "$1"
+    before=$(sql "$SOURCE" "$locks")
+    agent export --mode full-load --jobs 3
+    start_afresh --jobs 3
+    assert_sql "$SOURCE" "$before" "$locks"
+    add_notes 4
+    agent export
+    assert_stream_holds note id body
+}
+
 test_reload_gets_past_an_open_transaction() {
     SERVERS=private new_notes "$1"
     open_session
@@ -409,6 +421,21 @@ test_ddl_stops_the_agent() {
     assert_mentions fresh
 }
 
+# While one of them is copied again its changes are skipped, and with those what they cascade.
+test_recopy_within_a_cascade() {
+    new_migration "$1"
+    sql "$SOURCE" "CREATE TABLE a (id int PRIMARY KEY, up int, FOREIGN KEY (up) REFERENCES a (id) ON DELETE CASCADE);
+        CREATE TABLE b (a int PRIMARY KEY, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE ON UPDATE CASCADE);
+        CREATE TABLE c (b int, FOREIGN KEY (b) REFERENCES b (a) ON DELETE SET NULL ON UPDATE CASCADE);
+        INSERT INTO a VALUES (1, NULL), (2, 1), (3, NULL), (4, NULL);
+        INSERT INTO b SELECT id FROM a; INSERT INTO c SELECT id FROM a"
+    catch_up
+    sql "$SOURCE" "DELETE FROM a WHERE id = 1; UPDATE a SET id = 5 WHERE id = 3"
+    agent export --recopy a
+    sql "$SOURCE" "UPDATE a SET id = 6 WHERE id = 4"
+    finish_and_compare
+}
+
 test_cascade_from_outside_and_all_databases() {
     local own
     SERVERS=private new_notes "$1"
@@ -612,7 +639,9 @@ for flavor in $(mysql_flavors); do
     for test in compressed_log hidden_columns tls_modes; do
         variant "test_$test" "$flavor"
     done
+    [[ $flavor == mariadb ]] || variant test_resting_server_is_not_locked "$flavor"
     [[ $flavor != mysql-8.0 && $flavor != mysql-9 ]] || variant test_partial_json "$flavor" FULL
 done
+variant test_recopy_within_a_cascade mariadb
 variant test_partial_json mysql-8.4 FULL
 variant test_partial_json mysql-8.4 MINIMAL
