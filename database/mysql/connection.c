@@ -97,8 +97,8 @@ static int await_server(my_socket socket, my_bool for_reading, int timeout_ms)
     const MysqlConnection *connection = g_hash_table_lookup(connections_by_socket, GINT_TO_POINTER(socket));
     G_UNLOCK(connections_by_socket);
     /* With TLS the library asks to wait for input even when it needs room to write. */
-    for_reading &= connection->handle->net.reading_or_writing != NET_IS_WRITING;
-    return await_socket(connection->cancel, socket, for_reading, connection->max_silence_ms);
+    bool writing = connection->handle->net.reading_or_writing == NET_IS_WRITING;
+    return await_socket(connection->cancel, socket, for_reading && !writing, connection->max_silence_ms);
 }
 
 static int infile_open(void **state, const char *name G_GNUC_UNUSED, void *connection)

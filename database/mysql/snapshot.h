@@ -13,4 +13,4 @@ void mysql_snapshot_keep_locks(Snapshot *snapshot, MysqlConnection *keeper);
 /* Its first connection, for use while no scan runs. */
 MysqlConnection *mysql_snapshot_connection(Snapshot *snapshot);
 /* mysql_read_catalog() on its connections. */
-Catalog *mysql_snapshot_read_catalog(Snapshot *snapshot, const Catalog *known, GError **error);
+Catalog *mysql_snapshot_read_catalog(Snapshot *base, const Catalog *known, GError **error);
