@@ -52,15 +52,25 @@ static char *database_name(const Target *target)
 }
 
 /* libpq gives no code for a failed connection, so the server is asked from another database. */
-static bool database_is_missing(const Target *target)
+static Pg *connect_or_miss(const Target *target, const PgOptions *options, GError **error)
 {
+    Pg *pg = pg_connect(options, error);
+
+    if (!error_is(*error, ERROR_UNREACHABLE))
+        return pg;
+
     g_autoptr(GError) ignored = NULL;
     g_autofree char *name = database_name(target);
-    g_autoptr(Pg) pg = name ? connect_beside(target, &ignored) : NULL;
+    g_autoptr(Pg) beside = name ? connect_beside(target, &ignored) : NULL;
     g_autofree char *found =
-        pg ? pg_value(pg, &ignored, "SELECT 1 FROM pg_database WHERE datname = %L", name) : NULL;
-
-    return found && !*found;
+        beside ? pg_value(beside, &ignored, "SELECT 1 FROM pg_database WHERE datname = %L", name) : NULL;
+    if (found && !*found)
+        (*error)->code = ERROR_NOT_FOUND;
+    if (!found || !*found)
+        return NULL;
+    /* That of a loader which was killed may just have come through. */
+    g_clear_error(error);
+    return pg_connect(options, error);
 }
 
 static bool join_loader(Pg *pg, unsigned loader_pid, GError **error)
@@ -80,10 +90,8 @@ static Session *connect_session(Target *target, const Cancel *cancel, GError **e
 {
     unsigned loader_pid = ((PgTarget *)target)->loader_pid;
     PgOptions options = options_for(target, cancel);
-    g_autoptr(Pg) pg = pg_connect(&options, error);
+    g_autoptr(Pg) pg = loader_pid ? pg_connect(&options, error) : connect_or_miss(target, &options, error);
 
-    if (!pg && error_is(*error, ERROR_UNREACHABLE) && !loader_pid && database_is_missing(target))
-        (*error)->code = ERROR_NOT_FOUND;
     /* The check lets the server end the statements of a loader that was killed. */
     if (!pg ||
         (pg->version >= PG_14 && !pg_run(pg, error, "SET client_connection_check_interval = '500ms'") &&
