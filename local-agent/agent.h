@@ -14,8 +14,8 @@ typedef struct {
     unsigned jobs;
     unsigned max_block_ms;
     gint64 snapshot_max_age_ms; /* 0 for no limit */
-    Throttle *read_throttle; /* optional */
-    int mode; /* a Mode, or MODE_AS_BEFORE */
+    Throttle *read_throttle;    /* optional */
+    int mode;                   /* a Mode, or MODE_AS_BEFORE */
     bool follow;
     bool no_owner;
     bool no_privileges;

@@ -7,7 +7,8 @@ enum {
     /* Larger batches fold better and visit each of the target's pages less often. */
     BATCH_BYTES_PER_JOB = 96 << 20,
     MAX_BATCH_JOBS = 8,
-    /* A value is in its block and its delta, while one of the batch before is in its delta, a statement and the client library. */
+    /* A value is in its block and its delta, while one of the batch before is in its delta, a statement and
+       the client library. */
     COPIES_OF_A_VALUE = 5,
     BATCH_MS = 2000,
 };

@@ -124,7 +124,8 @@ static bool summarize(Loader *loader, bool succeeded, GError **error)
 }
 
 /* A target that cannot be reached at the start is more likely a wrong URL than an outage. */
-static bool run_loading(const LoaderOptions *options, bool (*work)(Loader *, GError **), json_t *result, GError **error)
+static bool run_loading(const LoaderOptions *options, bool (*work)(Loader *, GError **), json_t *result,
+                        GError **error)
 {
     Outage outage = {0};
 
@@ -167,7 +168,8 @@ static bool load(Loader *loader, GError **error)
 
 bool loader_load(const LoaderOptions *options, json_t *result, GError **error)
 {
-    return run_loading(options, load, result, error) || (options->follow && error_absorb(error, ERROR_CANCELLED));
+    return run_loading(options, load, result, error) ||
+           (options->follow && error_absorb(error, ERROR_CANCELLED));
 }
 
 static void list_unvalidated(Loader *loader)

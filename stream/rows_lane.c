@@ -141,8 +141,8 @@ static bool store_chunk(RowsLane *lane, Chunk *chunk, GError **error)
 
     if (!file)
         return false;
-    while (!(entry = writer_put_chunk(lane->writer, lane->options.destination, file,
-                                      chunk->copies, &failure)))
+    while (
+        !(entry = writer_put_chunk(lane->writer, lane->options.destination, file, chunk->copies, &failure)))
         if (!may_retry(lane, g_steal_pointer(&failure), error))
             return false;
     for (size_t i = 0; i < json_array_size(chunk->copies); i++)

@@ -166,7 +166,8 @@ GBytes *writer_seal_chunk(Writer *writer, Buffer *chunk, GError **error)
     return file;
 }
 
-json_t *writer_put_chunk(Writer *writer, Destination destination, GBytes *file, json_t *copies, GError **error)
+json_t *writer_put_chunk(Writer *writer, Destination destination, GBytes *file, json_t *copies,
+                         GError **error)
 {
     Lane lane = copies ? LANE_ROWS : LANE_CHANGES;
     char hash[HASH_TEXT_SIZE];

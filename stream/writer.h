@@ -45,7 +45,8 @@ size_t writer_chunk_bytes(Writer *writer, Destination destination);
 GBytes *writer_seal_chunk(Writer *writer, Buffer *chunk, GError **error);
 /* Stores a sealed chunk, durably, and returns its entry for a manifest. `copies` is the array of the
  * copies that a chunk of rows belongs to; the writer lists such a chunk in an inventory itself. */
-json_t *writer_put_chunk(Writer *writer, Destination destination, GBytes *file, json_t *copies, GError **error);
+json_t *writer_put_chunk(Writer *writer, Destination destination, GBytes *file, json_t *copies,
+                         GError **error);
 
 /* Puts into the next inventory that a copy is whole: {"copy", "rows", "chunks", "volumes"}. */
 void writer_declare_complete(Writer *writer, Destination destination, json_t *declaration);

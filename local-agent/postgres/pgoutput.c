@@ -220,7 +220,7 @@ static bool take_truncate(Decoder *decoder, Cursor *in, GError **error)
         const Relation *relation = NULL;
         if (!find_relation(decoder, cursor_be32(in), &relation, error) ||
             (relation && !add_change(decoder, relation, CHANGE_TRUNCATE, false, sizeof count, error)) ||
- !decoder_end_message(decoder, error))
+            !decoder_end_message(decoder, error))
             return false;
     }
     return true;
