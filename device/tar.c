@@ -179,6 +179,9 @@ void tar_writer_free(TarWriter *writer)
     if (!writer)
         return;
     writer->abandoned = true; /* or libarchive would add the end mark */
+    /* After a failure, freeing alone would leak its buffer. */
+    if (writer->channel.archive)
+        archive_write_close(writer->channel.archive);
     channel_close(&writer->channel);
     g_free(writer);
 }
