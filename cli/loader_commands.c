@@ -57,7 +57,9 @@ static bool run_load(const Options *options, Outcome *outcome, GError **error)
         say_loaded(outcome, began_ms);
     say_findings(outcome);
     if (loaded && json_get_bool(json, "finished"))
-        g_string_append(outcome->text, "The target is finished. Next: `dbferry cleanup target`.\n");
+        g_string_append(
+            outcome->text,
+            "The target is finished. Next: `dbferry cutover target` to compare it with the source, if that is not done, then `dbferry cleanup target`.\n");
     else if (loaded && json_get_bool(json, "ended"))
         g_string_append(outcome->text, "The stream has ended. Next: `dbferry cutover target`.\n");
     else if (loaded)

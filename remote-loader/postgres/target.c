@@ -96,10 +96,7 @@ static Session *connect_session(Target *target, const Cancel *cancel, GError **e
     if (!pg ||
         (pg->version >= PG_14 && !pg_run(pg, error, "SET client_connection_check_interval = '500ms'") &&
          !error_absorb(error, ERROR_REJECTED)) ||
-        !pg_run(
-            pg, error,
-            "SET work_mem = '64MB'; SELECT set_config(name, '256MB', false) FROM pg_settings WHERE name = 'maintenance_work_mem' AND source = 'default'") ||
-        (loader_pid && !join_loader(pg, loader_pid, error)))
+        !pg_run(pg, error, "SET work_mem = '64MB'") || (loader_pid && !join_loader(pg, loader_pid, error)))
         return NULL;
 
     PgSession *session = g_new0(PgSession, 1);

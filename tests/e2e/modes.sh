@@ -8,6 +8,8 @@ test_full_load_finishes_the_target() {
     assert_equal "" "$(postgres_slots)" "slots left on the source"
     loader load
     assert_equal finished "$(target_state)" state
+    exits 0 loader cutover target --json
+    assert_json '.verdict == "GO" and .tables_validated > 10'
     loader cleanup target
     assert_databases_equal
 }
