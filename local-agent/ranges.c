@@ -159,8 +159,10 @@ char *ranges_note(const Round *round, const Table *table, uint32_t copy, unsigne
 
 bool ranges_forget(Agent *agent, GHashTable *table_ids, GError **error)
 {
-    json_t *notes = json_object();
+    if (!g_hash_table_size(table_ids))
+        return true;
 
+    json_t *notes = json_object();
     FOR_EACH (Table, table, agent->catalog->tables) {
         g_autofree char *key = plan_key(table);
         if (g_hash_table_contains(table_ids, GUINT_TO_POINTER(table->id)))

@@ -112,7 +112,6 @@ static bool follow(Loader *loader, GError **error)
 
 static bool summarize(Loader *loader, bool succeeded, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
     g_autofree char *applied = loader_applied(loader);
 
     json_object_update_new(loader->result, json_pack("{ss? sb sb}", "applied", applied, "ended",
@@ -154,7 +153,7 @@ static bool load(Loader *loader, GError **error)
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
 
     if (!(loader->options->follow ? follow(loader, error) : advance(loader, error)))
-        return loader->options->follow && error_absorb(error, ERROR_CANCELLED);
+        return false;
     if (!loader_is_full_load(loader))
         return check_still_different(loader, error);
     if (!json_object_get(loader->main, "end")) {
