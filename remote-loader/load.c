@@ -179,7 +179,7 @@ static void list_unvalidated(Loader *loader)
     FOR_EACH (Table, table, loader->catalog->tables) {
         g_autofree char *label = table_label(table);
         if (!json_object_get(digests, id_text(table->id).text) ||
-            (loader->options->skip_validation && !table->why_not_streamed))
+            (json_get_bool(loader->main, "skipped_validation") && !table->why_not_streamed))
             json_array_append_new(names, json_string(label));
     }
     json_object_set_new(loader->result, "not_validated", names);
@@ -208,7 +208,9 @@ static bool cut_over(Loader *loader, GError **error)
         (!validate_target(loader, end, !options->skip_validation, findings, error) ||
          (findings->len && !fail_different(loader, findings, error)) ||
          !control_save(loader, loader->session, CONTROL_MAIN,
-                       json_pack("{sb sb}", "approved", true, "finishing", true), error)))
+                       json_pack("{sb sb sb}", "approved", true, "finishing", true, "skipped_validation",
+                                 options->skip_validation),
+                       error)))
         return false;
     list_unvalidated(loader);
     return finish_target(loader, error) &&

@@ -167,3 +167,13 @@ for engine in $(engines); do
     variant test_differing_row_counts "$(main_flavor "$engine")"
     variant test_change_that_finds_no_row_stops_the_load "$(main_flavor "$engine")"
 done
+
+test_rerun_claims_no_comparison_that_was_skipped() {
+    new_small_migration
+    catch_up
+    sql "$TARGET" "DELETE FROM note WHERE id = 2"
+    agent cutover source
+    loader cutover target --skip-validation
+    exits 0 loader cutover target --json
+    assert_json '.not_validated == ["public.note"]'
+}
